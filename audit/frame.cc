@@ -1,0 +1,44 @@
+#include "audit/frame.h"
+
+#include <numeric>
+
+#include "audit/record.h"
+
+namespace dbe {
+namespace {
+
+bool Consistent(const pb::FrameHeader& header) {
+  const auto total = [](const auto& sizes) { return std::accumulate(sizes.begin(), sizes.end(), uint64_t{0}); };
+  const Location begin = Location::From(header.begin());
+  const Location end = Location::From(header.end());
+  const uint64_t located = begin == end ? 0 : header.update_count();  // An extract has no runs or transactions.
+  return begin <= end && header.update_count() <= kMaxFrameUpdates &&
+         header.run_blocks_size() == header.run_sizes_size() && header.run_gaps_size() == header.run_sizes_size() &&
+         header.commit_time_steps_size() == header.transaction_sizes_size() && total(header.run_sizes()) == located &&
+         total(header.transaction_sizes()) == located;
+}
+
+}  // namespace
+
+Status Frame::Parse(std::string_view from) {
+  DBE_ASSIGN(const Record record, ParseRecord(from, header));
+  if (!Consistent(header)) return DataLoss("inconsistent frame header");
+  bytes = record.bytes;
+  body = record.body;
+  return Ok();
+}
+
+uint32_t Frame::CountBefore(Location location) const {
+  if (location <= begin()) return 0;
+  LocationWalker walker(header);
+  uint32_t count = 0;
+  while (count < header.update_count() && walker.At(count) < location) ++count;
+  return count;
+}
+
+int64_t Frame::LastCommitTime() const {
+  const auto& steps = header.commit_time_steps();
+  return static_cast<int64_t>(std::accumulate(steps.begin(), steps.end(), uint64_t{0}));
+}
+
+}  // namespace dbe

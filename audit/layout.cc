@@ -1,0 +1,55 @@
+#include "audit/layout.h"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include "platform/text.h"
+#include "sql/quote.h"
+
+namespace dbe {
+namespace {
+
+std::string NamePart(std::string_view name) {
+  return name.find_first_of(".\"") == std::string_view::npos ? std::string(name) : QuoteName(name);
+}
+
+}  // namespace
+
+Layout NewLayout(std::string_view engine, std::string_view schema, std::string_view table) {
+  Layout layout;
+  layout.set_engine(std::string(engine));
+  layout.set_schema(std::string(schema));
+  layout.set_table(std::string(table));
+  layout.set_dataset(schema.empty() || schema == "public" ? NamePart(table) : NamePart(schema) + "." + NamePart(table));
+  return layout;
+}
+
+Status CheckLayout(const Layout& layout) {
+  for (const uint32_t column : layout.key()) {
+    if (std::cmp_greater_equal(column, layout.columns_size())) {
+      return DataLoss("layout {} has a key outside its columns", layout.id());
+    }
+  }
+  return Ok();
+}
+
+bool IsKey(const Layout& layout, uint32_t column) { return std::ranges::count(layout.key(), column) > 0; }
+
+bool SameShape(const Layout& a, const Layout& b) {
+  Layout renumbered = a;
+  renumbered.set_id(b.id());
+  return renumbered.SerializeAsString() == b.SerializeAsString();
+}
+
+LayoutMap ById(const LayoutList& layouts) {
+  LayoutMap map;
+  for (const LayoutPtr& layout : layouts) map[layout->id()] = layout;
+  return map;
+}
+
+std::string TypeName(pb::ColumnType type) {
+  return Lower(absl::StrReplaceAll(pb::ColumnType_Name(type), {{"COLUMN_TYPE_", ""}, {"_", " "}}));
+}
+
+}  // namespace dbe

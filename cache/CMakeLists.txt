@@ -1,0 +1,1 @@
+dbe_folder(cache USES dbe_audit)

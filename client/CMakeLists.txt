@@ -1,0 +1,1 @@
+dbe_folder(client USES dbe_cli PROGRAM dbclient)

@@ -1,0 +1,1 @@
+dbe_folder(config USES dbe_cache dbe_filter)

@@ -1,0 +1,143 @@
+// The configuration file, checked. docs/configuration.md describes each setting. Paths here are absolute, and
+// source names are in lower case.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/retention.h"
+#include "config/secret.h"
+#include "filter/filter.h"
+#include "platform/socket.h"
+
+namespace dbe {
+
+struct TlsConfig {
+  Path certificate;
+  Path key;
+};
+
+struct ListenConfig {
+  Endpoint endpoint;
+  std::optional<TlsConfig> tls;
+};
+
+// Who, besides the owner, may read a source.
+struct AccessConfig {
+  Secret key;
+  std::vector<Network> allow;  // Empty allows every address.
+};
+
+struct CheckpointConfig {
+  struct Threshold {
+    uint64_t standard = 0;
+    uint64_t min = 0;
+    uint64_t max = UINT64_MAX;
+  };
+  struct Switch {
+    bool standard = false;
+    bool locked = false;
+  };
+
+  Threshold audit_blocks = {100};
+  Threshold updates = {100'000};
+  Threshold transactions = {0};
+  Threshold seconds = {5};
+  Switch every_quiet_point;
+  Switch long_transactions;
+};
+
+struct HostSourceConfig {
+  std::string name;
+  Path folder;
+  Secret database;
+  std::vector<std::string> tables;  // Patterns; empty means all.
+  FilterPtr filter;
+  AccessConfig access;
+  CheckpointConfig checkpoint;
+  RetentionPolicy retention = {absl::Hours(24)};
+  bool read_active_audit = true;
+  uint64_t audit_file_bytes = 128 << 20;
+  std::optional<absl::Duration> close_every;
+  std::vector<absl::Duration> close_at;  // Since local midnight.
+  std::vector<Endpoint> notify;
+  std::optional<Path> notify_ca;
+  std::vector<std::string> on_close;
+};
+
+struct HostConfig {
+  ListenConfig listen;
+  std::map<std::string, HostSourceConfig> sources;
+  std::string settings;  // Differs when any setting does.
+};
+
+struct CacheConfig {
+  enum class Read { kIfAvailable, kOnly, kNever };
+  enum class Start { kDirector, kNotify, kManual };
+
+  Path folder;
+  Read read = Read::kIfAvailable;
+  Start start = Start::kDirector;
+  absl::Duration wait;
+  bool before_images = true;
+  RetentionPolicy retention = {absl::Hours(7 * 24)};
+};
+
+struct UpstreamConfig {
+  Endpoint endpoint;
+  std::string source;
+  Secret key;
+  std::optional<Path> ca;
+};
+
+struct SourceConfig {
+  std::string name;
+  std::string base;         // Empty for a base source.
+  UpstreamConfig upstream;  // Of a base source.
+  std::vector<std::string> on_notify;
+  FilterPtr filter;  // Passes every row for a base source.
+  AccessConfig access;
+  CheckpointConfig checkpoint;
+  std::optional<CacheConfig> cache;
+  std::string settings;  // Differs when any of its settings does, or of its base's.
+
+  bool is_local() const { return !base.empty(); }
+};
+
+struct DirectorConfig {
+  ListenConfig listen;
+  uint32_t workers = 0;
+  std::string settings;
+};
+
+struct Config {
+  Path file;
+  std::string text;
+  Path data_directory;
+  std::optional<HostConfig> host;
+  DirectorConfig director;
+  std::map<std::string, SourceConfig> sources;
+
+  Path directory() const { return file.parent_path(); }
+  Path log_directory() const { return data_directory / "logs"; }
+
+  // In any letter case. The error lists what there is.
+  StatusOr<const SourceConfig*> FindSource(const std::string& name) const;
+  StatusOr<const HostSourceConfig*> FindHostSource(const std::string& name) const;
+  std::vector<const SourceConfig*> CachedLocalsOf(const std::string& base) const;
+};
+
+// `given`, else $DBENTERPRISE_CONFIG, else ./dbenterprise.toml, else the installed file if there is one.
+Path ChooseConfigFile(const std::string& given);
+
+// Both fail with kInvalidArgument, showing the line.
+StatusOr<Config> LoadConfig(const Path& file);
+StatusOr<Config> ParseConfig(const std::string& text, const Path& file);
+
+Status CheckSourceName(const std::string& name);
+
+}  // namespace dbe

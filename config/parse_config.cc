@@ -1,0 +1,266 @@
+// ParseConfig: the settings, their defaults and their rules.
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+#include <thread>
+
+#include "config/config.h"
+#include "config/table.h"
+#include "config/units.h"
+#include "platform/text.h"
+
+namespace dbe {
+namespace {
+
+constexpr uint32_t kMaxWorkers = 256;
+
+template <typename Target, typename Value>
+void SetIfGiven(Target& target, const std::optional<Value>& value) {
+  if (value) target = static_cast<Target>(*value);
+}
+
+void ReadThreshold(const Table& checkpoint, const std::string& key, CheckpointConfig::Threshold& threshold) {
+  const std::optional<Table> table = checkpoint.Child(key);
+  if (!table) return;
+  SetIfGiven(threshold.min, table->Count("min"));
+  SetIfGiven(threshold.max, table->Count("max"));
+  const std::optional<uint64_t> given = table->Count("default");
+  SetIfGiven(threshold.standard, given);
+  if (threshold.min > threshold.max) return checkpoint.Refuse(key, "min is greater than max");
+  if (threshold.standard == 0) return;
+  threshold.standard = std::clamp(threshold.standard, threshold.min, threshold.max);
+  if (given && *given != threshold.standard) checkpoint.Refuse(key, "the default is not between min and max");
+}
+
+void ReadSwitch(const Table& checkpoint, const std::string& key, CheckpointConfig::Switch& setting) {
+  if (const std::optional<Table> table = checkpoint.Child(key)) {
+    SetIfGiven(setting.standard, table->Boolean("default"));
+    SetIfGiven(setting.locked, table->Boolean("locked"));
+  }
+}
+
+void ReadCheckpoint(const Table& source, CheckpointConfig& checkpoint) {
+  const std::optional<Table> table = source.Child("checkpoint");
+  if (!table) return;
+  ReadThreshold(*table, "audit_blocks", checkpoint.audit_blocks);
+  ReadThreshold(*table, "updates", checkpoint.updates);
+  ReadThreshold(*table, "transactions", checkpoint.transactions);
+  ReadThreshold(*table, "seconds", checkpoint.seconds);
+  ReadSwitch(*table, "every_quiet_point", checkpoint.every_quiet_point);
+  ReadSwitch(*table, "long_transactions", checkpoint.long_transactions);
+}
+
+void ReadRetention(const Table& table, RetentionPolicy& policy) {
+  SetIfGiven(policy.keep, table.Parsed("keep", ParseDuration));
+  SetIfGiven(policy.max_bytes, table.Parsed("max_size", ParseSize));
+  SetIfGiven(policy.remove_after_reads, table.Count("remove_after_reads"));
+  if (policy.remove_after_reads == 0)
+    table.Refuse("remove_after_reads", "must be at least 1; leave it out to turn it off");
+}
+
+// An empty list would mean "everything", the opposite of what it says.
+void RefuseIfEmpty(const Table& table, const std::string& key) {
+  if (table.Has(key) && table.Texts(key).empty()) table.Refuse(key, "must not be empty; leave it out to mean all");
+}
+
+Filter::Rules ReadSelects(const Table& table) {
+  RefuseIfEmpty(table, "select");
+  Filter::Rules rules = {.selects = table.ParsedList("select", ParseSelect)};
+  const std::optional<size_t> others = table.Choice("others", {"none", "all"});
+  rules.pass_others = others ? *others == 1 : !table.Has("select");
+  if (!rules.pass_others && !table.Has("select")) table.Refuse("others", "without `select`, this leaves nothing");
+  return rules;
+}
+
+class ConfigReader {
+ public:
+  explicit ConfigReader(Config& config) : config_(config) {}
+
+  void Read(const Table& root) {
+    config_.data_directory = PathAt(root, "data_directory").value_or(Resolve("data"));
+    if (const std::optional<Table> host = root.Child("host")) ReadHost(*host);
+    ReadDirector(root.Child("director"));
+    const auto sources = NamedTables(root);
+    // Base sources first, since local ones take defaults from them.
+    for (const auto& [name, table] : sources) {
+      if (!table.Has("base")) ReadBase(name, table);
+    }
+    for (const auto& [name, table] : sources) {
+      if (table.Has("base")) ReadLocal(name, table);
+    }
+  }
+
+ private:
+  Path Resolve(const std::string& path) const {
+    return boost::filesystem::absolute(path, config_.directory()).lexically_normal();
+  }
+
+  std::optional<Path> PathAt(const Table& table, const std::string& key) const {
+    const std::optional<std::string> text = table.Text(key);
+    return text ? std::optional(Resolve(*text)) : std::nullopt;
+  }
+
+  Secret SecretAt(const Table& table, const std::string& key) const {
+    return {table.Text(key).value_or(""), config_.directory()};
+  }
+
+  static std::map<std::string, Table> NamedTables(const Table& parent) {
+    std::map<std::string, Table> tables;
+    const std::optional<Table> sources = parent.Child("source");
+    for (const std::string& name : sources ? sources->Keys() : std::vector<std::string>()) {
+      const std::optional<Table> table = sources->Child(name);
+      if (table && sources->Accept(name, CheckSourceName(name)) && !tables.emplace(Lower(name), *table).second) {
+        sources->Refuse(name, "another source has this name; names ignore letter case");
+      }
+    }
+    return tables;
+  }
+
+  void ReadListen(const Table& table, ListenConfig& listen) const {
+    SetIfGiven(listen.endpoint, table.Parsed("listen", Endpoint::Parse));
+    if (const std::optional<Table> tls = table.Child("tls")) {
+      listen.tls = {PathAt(*tls, "certificate").value_or(""), PathAt(*tls, "key").value_or("")};
+      if (listen.tls->certificate.empty() || listen.tls->key.empty())
+        table.Refuse("tls", "needs `certificate` and `key`");
+    }
+    if (!table.Boolean("trusted_network").value_or(false) && !listen.tls && !listen.endpoint.IsLoopback()) {
+      table.Refuse("listen",
+                   "beyond loopback, keys and rows would travel in the clear; set `tls`, or trusted_network = true");
+    }
+  }
+
+  AccessConfig ReadAccess(const Table& table) const {
+    RefuseIfEmpty(table, "allow");
+    return {SecretAt(table, "key"), table.ParsedList("allow", Network::Parse)};
+  }
+
+  std::vector<std::string> ReadCommand(const Table& table, const std::string& key) const {
+    std::vector<std::string> command = table.Texts(key);
+    if (!command.empty() && Path(command[0]).has_parent_path()) command[0] = Resolve(command[0]).string();
+    return command;
+  }
+
+  void ReadHost(const Table& table) {
+    HostConfig& host = config_.host.emplace();
+    host.settings = table.Canonical();
+    host.listen.endpoint = {"127.0.0.1", 5000};
+    ReadListen(table, host.listen);
+    for (const auto& [name, source] : NamedTables(table)) ReadHostSource(name, source, host.sources[name]);
+    if (host.sources.empty()) table.Refuse("source", "[host] needs at least one [host.source.NAME]");
+  }
+
+  void ReadHostSource(const std::string& name, const Table& table, HostSourceConfig& source) const {
+    source.name = name;
+    source.folder = config_.data_directory / "audit" / name;
+    source.database = SecretAt(table, "database");
+    if (source.database.empty()) table.Refuse("database", R"(missing; give "postgresql://..." or "sqlite:FILE")");
+    RefuseIfEmpty(table, "tables");
+    source.tables = table.Texts("tables");
+    source.filter = std::make_shared<Filter>(ReadSelects(table));
+    source.access = ReadAccess(table);
+    ReadCheckpoint(table, source.checkpoint);
+    ReadRetention(table, source.retention);
+    SetIfGiven(source.read_active_audit, table.Boolean("read_active_audit"));
+    SetIfGiven(source.audit_file_bytes, table.Parsed("audit_file_size", ParseSize));
+    source.close_every = table.Parsed("audit_close_every", ParseDuration);
+    if (source.close_every == absl::ZeroDuration()) table.Refuse("audit_close_every", "must be more than 0");
+    source.close_at = table.ParsedList("audit_close_at", ParseTimeOfDay);
+    source.notify = table.ParsedList("notify", Endpoint::Parse);
+    source.notify_ca = PathAt(table, "notify_ca");
+    source.on_close = ReadCommand(table, "on_close");
+  }
+
+  void ReadDirector(const std::optional<Table>& table) const {
+    DirectorConfig& director = config_.director;
+    director.listen.endpoint = {"127.0.0.1", 8099};
+    director.workers = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
+    if (!table) return;
+    director.settings = table->Canonical();
+    ReadListen(*table, director.listen);
+    const uint64_t workers = table->Count("workers").value_or(director.workers);
+    if (workers < 1 || workers > kMaxWorkers)
+      table->Refuse("workers", fmt::format("must be from 1 to {}", kMaxWorkers));
+    director.workers = static_cast<uint32_t>(workers);
+    if (config_.host && config_.host->listen.endpoint == director.listen.endpoint)
+      table->Refuse("listen", "the host listens here too");
+  }
+
+  // The settings that base and local caches share. `cache` holds the defaults.
+  void ReadCache(const Table& table, const std::string& name, CacheConfig& cache) const {
+    cache.folder = PathAt(table, "directory").value_or(cache.folder.parent_path()) / name;
+    if (cache.folder == config_.data_directory / "audit" / name)
+      table.Refuse("directory", "the host's audit files are kept there");
+    SetIfGiven(cache.read, table.Choice("read", {"if-available", "only", "never"}));
+    ReadRetention(table, cache.retention);
+  }
+
+  void ReadBase(const std::string& name, const Table& table) {
+    SourceConfig& source = config_.sources[name];
+    source.name = name;
+    source.settings = table.Canonical();
+    if (!table.Has("upstream"))
+      table.Refuse("upstream", "missing; a source needs `upstream`, or `base` if it is a local source");
+    SetIfGiven(source.upstream.endpoint, table.Parsed("upstream", Endpoint::Parse));
+    source.upstream.source = Lower(table.Text("upstream_source").value_or(name));
+    if (source.upstream.source == name &&
+        source.upstream.endpoint.ForDialing() == config_.director.listen.endpoint.ForDialing()) {
+      table.Refuse("upstream", "this is the director's own address; give the host's");
+    }
+    source.upstream.key = SecretAt(table, "upstream_key");
+    source.upstream.ca = PathAt(table, "upstream_ca");
+    source.on_notify = ReadCommand(table, "on_notify");
+    source.access = ReadAccess(table);
+    ReadCheckpoint(table, source.checkpoint);
+    if (const std::optional<Table> settings = table.Child("cache")) {
+      CacheConfig& cache = source.cache.emplace(CacheConfig{.folder = config_.data_directory / "cache" / name});
+      ReadCache(*settings, name, cache);
+      SetIfGiven(cache.start, settings->Choice("start", {"director", "notify", "manual"}));
+      SetIfGiven(cache.wait, settings->Parsed("wait", ParseDuration));
+      SetIfGiven(cache.before_images, settings->Boolean("before_images"));
+    }
+    source.filter =
+        std::make_shared<Filter>(Filter::Rules{.keep_before_images = !source.cache || source.cache->before_images});
+  }
+
+  void ReadLocal(const std::string& name, const Table& table) {
+    const auto found = config_.sources.find(Lower(table.Text("base").value_or("")));
+    const bool has_base = found != config_.sources.end() && !found->second.is_local();
+    if (!has_base) table.Refuse("base", "must name a source that has `upstream`");
+    const SourceConfig base = has_base ? found->second : SourceConfig{.name = "?"};
+    SourceConfig& source = config_.sources[name];
+    source = {
+        .name = name, .base = base.name, .checkpoint = base.checkpoint, .settings = base.settings + table.Canonical()};
+    source.access = ReadAccess(table);
+    ReadCheckpoint(table, source.checkpoint);
+    if (const std::optional<Table> settings = table.Child("cache")) {
+      if (!base.cache)
+        table.Refuse("cache",
+                     fmt::format("a local source is cached along with its base; add [source.{}.cache]", base.name));
+      ReadCache(*settings, name, source.cache.emplace(base.cache.value_or(CacheConfig())));
+    }
+    Filter::Rules rules = ReadSelects(table);
+    rules.keep_before_images = !base.cache || base.cache->before_images;
+    const bool has_condition =
+        std::ranges::any_of(rules.selects, [](const Select& select) { return select.where.has_value(); });
+    if (has_condition && !rules.keep_before_images && !source.cache && base.cache->read != CacheConfig::Read::kNever) {
+      table.Refuse("select",
+                   fmt::format("a WHERE needs before-images, which the cache of {0} drops; add [source.{1}.cache], "
+                               "or set before_images = true in [source.{0}.cache]",
+                               base.name, name));
+    }
+    source.filter = std::make_shared<Filter>(std::move(rules));
+  }
+
+  Config& config_;
+};
+
+}  // namespace
+
+StatusOr<Config> ParseConfig(const std::string& text, const Path& file) {
+  DBE_ASSIGN(const Table root, Table::Parse(text, file));
+  Config config = {.file = file, .text = text};
+  ConfigReader(config).Read(root);
+  DBE_TRY(root.Finish());
+  return config;
+}
+
+}  // namespace dbe

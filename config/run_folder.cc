@@ -1,0 +1,68 @@
+#include "config/run_folder.h"
+
+#include "platform/system.h"
+#include "platform/text.h"
+
+namespace dbe {
+
+StatusOr<std::string> RunFolder::ReadOrCreate(const std::string& name, const std::string& fresh) const {
+  const Path file = data_ / name;
+  if (!Exists(file)) {
+    DBE_ASSIGN(const File lock, LockFile(LockOf("setup"), absl::Seconds(10)));
+    if (!Exists(file)) DBE_TRY(ReplaceFile(file, fresh + "\n"));
+  }
+  return Secret("file:" + file.string(), data_).RevealKey();
+}
+
+StatusOr<std::string> RunFolder::OwnerToken() const { return ReadOrCreate("owner.token", RandomHex(32)); }
+
+StatusOr<std::string> RunFolder::ServerName() const {
+  return ReadOrCreate("server.name", HostName() + "-" + RandomHex(2));
+}
+
+StatusOr<File> RunFolder::Claim(const std::string& role, std::string_view program) const {
+  StatusOr<File> lock = LockFile(LockOf(role), absl::Seconds(1));
+  if (lock.ok()) DBE_TRY(Remove(ReportOf(role)));
+  if (!absl::IsAborted(lock.status())) return lock;
+  pb::ProcessReport holder;
+  holder.ParseFromString(ReadFile(ReportOf(role)).value_or(""));
+  return Error(StatusCode::kAborted, "{} is already running on {} (process {}); use that one, or stop it first",
+               program, data_.string(), holder.process_id());
+}
+
+StatusOr<std::map<std::string, pb::ProcessReport>> RunFolder::Reports() const {
+  DBE_ASSIGN(const std::vector<std::string> names, ListDirectory(run_));
+  std::map<std::string, pb::ProcessReport> reports;
+  for (const Path name : names) {
+    if (name.extension() == ".report")
+      reports[name.stem().string()].ParseFromString(ReadFile(run_ / name).value_or(""));
+  }
+  return reports;
+}
+
+Status RunFolder::SetPace(Pace pace) const {
+  DBE_TRY(MakeDirectories(run_));
+  return pace == Pace::kRun ? Remove(run_ / "paused")
+                            : ReplaceFile(run_ / "paused", pace == Pace::kHoldNow ? "now" : "");
+}
+
+Pace RunFolder::pace() const {
+  const StatusOr<std::string> order = ReadFile(run_ / "paused");
+  return !order.ok() ? Pace::kRun : *order == "now" ? Pace::kHoldNow : Pace::kHoldAtQuietPoint;
+}
+
+void Reporter::Update(pb::ProcessReport report) {
+  report.set_process_id(ProcessId());
+  std::string text = report.SerializeAsString();
+  // A report that cannot be written, on a full disk say, must not stop the work that it tells of.
+  if (text != written_ && ReplaceFile(file_, text, /*durable=*/false).ok()) written_ = std::move(text);
+}
+
+void AddFault(const std::string& source, const Status& status, pb::ProcessReport& report) {
+  if (status.ok()) return;
+  pb::ProcessReport::Fault& fault = *report.add_faults();
+  fault.set_source(source);
+  fault.set_message(Message(status));
+}
+
+}  // namespace dbe

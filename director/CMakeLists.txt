@@ -1,0 +1,1 @@
+dbe_folder(director USES dbe_enterprise PROGRAM dbdirector)

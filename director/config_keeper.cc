@@ -1,0 +1,92 @@
+#include "director/config_keeper.h"
+
+#include <absl/time/clock.h>
+
+#include "config/run_folder.h"
+#include "enterprise/source_stacks.h"
+#include "host/engine.h"
+#include "rpc/server.h"
+
+namespace dbe {
+namespace {
+
+// An editor that writes in place leaves a file that is cut short, and perhaps valid, for a moment.
+constexpr absl::Duration kSettlingTime = absl::Milliseconds(50);
+
+Status CheckSecrets(const Config& config) {
+  DBE_TRY(CheckTls(config.director.listen));
+  for (const auto& [name, source] : config.sources) {
+    DBE_TRY(Within(name, source.access.key.RevealKey().status()));
+    DBE_TRY(Within(name, source.upstream.key.RevealKey().status()));
+  }
+  if (!config.host) return Ok();
+  for (const auto& [name, source] : config.host->sources) {
+    DBE_TRY(Within(name, source.access.key.RevealKey().status()));
+    DBE_TRY(MakeEngine(config, source).status());
+  }
+  return CheckTls(config.host->listen);
+}
+
+// A base that cannot be asked now is no reason to refuse a filter.
+Status CheckFilter(const SourceStacks& stacks, const std::string& name) {
+  const Status status = stacks.offerings().at(name)->source->Describe().status();
+  return absl::IsInvalidArgument(status) ? Within(name, status) : Ok();
+}
+
+}  // namespace
+
+Status ConfigKeeper::Start() {
+  DBE_TRY(CheckSecrets(*current_));
+  return ReplaceFile(RunFolder(*current_).AcceptedConfig(), current_->text);
+}
+
+void ConfigKeeper::WarnOfUnfitFilters() const {
+  SourceStacks stacks;
+  if (!stacks.Configure(*current_).ok()) return;
+  for (const auto& [name, source] : current_->sources) {
+    if (!source.is_local() || (source.cache && source.cache->start == CacheConfig::Start::kDirector)) continue;
+    if (const Status status = CheckFilter(stacks, name); !status.ok()) LogWarning("{}", Message(status));
+  }
+}
+
+Status ConfigKeeper::Accept(const std::string& text) {
+  DBE_ASSIGN(Config next, ParseConfig(text, current_->file));
+  if (next.data_directory != current_->data_directory || next.director.settings != current_->director.settings) {
+    return Refused("a change to data_directory or [director] needs a restart");
+  }
+  if (next.sources.empty()) return Invalid("it has no [source.NAME]");
+  DBE_TRY(CheckSecrets(next));
+  SourceStacks stacks;
+  DBE_TRY(stacks.Configure(next));
+  // A changed host may bring the tables that a filter names.
+  const bool same_host = next.host.value_or(HostConfig()).settings == current_->host.value_or(HostConfig()).settings;
+  for (const auto& [name, source] : next.sources) {
+    const auto old = current_->sources.find(name);
+    if (same_host && source.is_local() && (old == current_->sources.end() || old->second.settings != source.settings))
+      DBE_TRY(CheckFilter(stacks, name));
+  }
+  DBE_TRY(ReplaceFile(RunFolder(next).AcceptedConfig(), text));
+  const std::lock_guard lock(mutex_);
+  current_ = std::make_shared<Config>(std::move(next));
+  return Ok();
+}
+
+bool ConfigKeeper::Reload() {
+  const auto read = [&] { return ReadFile(current_->file).value_or(seen_text_); };
+  const std::string text = read();
+  if (text == seen_text_) return false;
+  absl::SleepFor(kSettlingTime);
+  if (read() != text) return false;
+  seen_text_ = text;
+  const Status status = Accept(text);
+  fault_.Set(Within("keeping the old one", status));
+  if (status.ok()) LogInfo("took up the changed configuration");
+  return status.ok();
+}
+
+std::shared_ptr<const Config> ConfigKeeper::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+}  // namespace dbe

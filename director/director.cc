@@ -1,0 +1,199 @@
+#include "director/director.h"
+
+#include <absl/time/clock.h>
+
+#include <algorithm>
+#include <list>
+#include <thread>
+
+#include "director/children.h"
+#include "director/config_keeper.h"
+#include "platform/system.h"
+#include "platform/text.h"
+#include "platform/waker.h"
+#include "rpc/remote.h"
+
+namespace dbe {
+namespace {
+
+constexpr absl::Duration kWaitStep = absl::Milliseconds(5);
+
+// The processes that depend on one part of the configuration, and are replaced when it changes.
+struct Crew {
+  std::string settings;
+  std::optional<Child> steady;
+  std::list<NoticeJob> jobs;
+
+  std::vector<Child*> children() {
+    std::vector<Child*> all;
+    if (steady) all.push_back(&*steady);
+    for (NoticeJob& job : jobs) {
+      if (job.child() != nullptr) all.push_back(job.child());
+    }
+    return all;
+  }
+};
+
+void StopAll(const std::vector<Child*>& children) {
+  while (std::ranges::count_if(children, [](Child* child) { return !child->Stop(); }) > 0) absl::SleepFor(kWaitStep);
+}
+
+std::map<std::string, Crew> CrewsFor(const Config& config) {
+  std::map<std::string, Crew> crews;
+  if (config.host)
+    crews["host"] = {
+        config.host->settings, Child("host", ChildCommand(config, "dbserver", {"run"}), config.directory()), {}};
+  for (const auto& [name, source] : config.sources) {
+    if (source.is_local()) continue;
+    const std::string role = RunFolder::CacheRole(name);
+    Crew& crew = crews[role];
+    crew.settings = source.settings;
+    for (const SourceConfig* local : config.CachedLocalsOf(name)) crew.settings += local->name + local->settings;
+    const CacheConfig::Start start = source.cache ? source.cache->start : CacheConfig::Start::kManual;
+    if (start == CacheConfig::Start::kDirector)
+      crew.steady.emplace(role, ChildCommand(config, "dbenterprise", {"cacher", name}), config.directory());
+    if (start == CacheConfig::Start::kNotify) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kCache);
+    if (!source.on_notify.empty()) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kOnNotify);
+  }
+  return crews;
+}
+
+// Cachers and workers apply retention when something moves. This is for files that only grow old.
+void RetainPeriodically(const ConfigKeeper& keeper, const std::stop_token& stop) {
+  std::map<std::string, absl::Time> last;
+  Fault fault("retention");
+  while (SleepUnlessStopped(stop, absl::Seconds(1))) {
+    const std::shared_ptr<const Config> config = keeper.current();
+    for (const auto& [name, source] : config->sources) {
+      if (!source.cache || absl::Now() - last[name] < RetentionInterval(source.cache->retention) ||
+          stop.stop_requested())
+        continue;
+      last[name] = absl::Now();
+      if (const Status status = ApplyRetention(TrailFolder(source.cache->folder), source.cache->retention).status();
+          !status.ok())
+        fault.Set(status);
+    }
+  }
+}
+
+class Director {
+ public:
+  Director(const Config& config, std::stop_source stop)
+      : stop_(std::move(stop)),
+        run_(config),
+        keeper_(config),
+        reporter_(run_, "director"),
+        workers_(config),
+        crews_(CrewsFor(config)) {}
+
+  Status Run(const Listener& listener) {
+    const std::shared_ptr<const Config> config = keeper_.current();
+    DBE_TRY(Remove(run_.QuitOrder()));
+    DBE_TRY(keeper_.Start());
+    reporter_.Update({});
+    if (config->host) DBE_TRY(AwaitHost(*config));
+    DBE_TRY(listener.Listen());
+    DBE_TRY(StartLogFile(config->log_directory(), "director"));
+    LogInfo("listening on {} with {}", config->director.listen.endpoint.ToString(),
+            Count(config->sources.size(), "source"));
+    if (config->host) keeper_.WarnOfUnfitFilters();
+    const std::jthread retention([this](const std::stop_token& stop) { RetainPeriodically(keeper_, stop); });
+    Patrol(stop_.get_token(), listener.socket(), [&] { Accept(listener); }, [&] { Tend(); });
+    LogInfo("stopping");
+    Stop();
+    return Ok();
+  }
+
+ private:
+  Status AwaitHost(const Config& config) {
+    DBE_ASSIGN(const RemoteAddress address, WithOwnerAccess(config, {config.host->listen.endpoint}));
+    Remote remote(address);
+    Child& host = *crews_["host"].steady;
+    bool started = false;
+    while (SleepUnlessStopped(stop_.get_token(), kWaitStep)) {
+      if (started && !host.Running(/*quietly=*/true)) {
+        return Error(host.exit_status() == 2 ? StatusCode::kInvalidArgument : StatusCode::kFailedPrecondition,
+                     "not started, because its host did not");
+      }
+      if (!started) started = host.KeepRunning(run_);
+      // The token goes to the port only once our own host says that it has it.
+      if (run_.IsReporting("host") && !absl::IsUnavailable(remote.ListSources().status())) break;
+    }
+    return Ok();
+  }
+
+  void Accept(const Listener& listener) {
+    const Descriptor connection = listener.Accept();
+    if (!connection.valid()) return;
+    // A client that connects just after an edit expects it to hold.
+    Reconfigure();
+    workers_.Hand(connection);
+  }
+
+  void Reconfigure() {
+    if (!keeper_.Reload()) return;
+    std::map<std::string, Crew> next = CrewsFor(*keeper_.current());
+    std::list<Crew> leaving;
+    for (auto& [role, crew] : crews_) {
+      if (const auto kept = next.find(role); kept != next.end() && kept->second.settings == crew.settings) {
+        kept->second = std::move(crew);
+      } else {
+        leaving.push_back(std::move(crew));
+      }
+    }
+    crews_ = std::move(next);
+    // A new client must not meet a host that still has the old filter.
+    for (Crew& crew : leaving) StopAll(crew.children());
+  }
+
+  void Tend() {
+    if (const StatusOr<std::string> order = ReadFile(run_.QuitOrder()); order.ok()) {
+      at_once_ = *order == "now";
+      stop_.request_stop();
+      return;
+    }
+    Reconfigure();
+    for (auto& [role, crew] : crews_) {
+      if (crew.steady) crew.steady->KeepRunning(run_);
+      for (NoticeJob& job : crew.jobs) job.Tend();
+    }
+    for (Child* worker : workers_.children()) worker->Running();
+    pb::ProcessReport report;
+    AddFault("", Within("configuration", keeper_.fault()), report);
+    reporter_.Update(std::move(report));
+  }
+
+  // The host goes last, since workers may need it to reach a quiet point.
+  void Stop() {
+    std::vector<Child*> first = workers_.children();
+    std::vector<Child*> last;
+    for (auto& [role, crew] : crews_)
+      std::ranges::copy(crew.children(), std::back_inserter(role == "host" ? last : first));
+    for (const std::vector<Child*>& group : {first, last}) {
+      if (at_once_) std::ranges::for_each(group, &Child::Kill);
+      StopAll(group);
+    }
+  }
+
+  const std::stop_source stop_;
+  const RunFolder run_;
+  ConfigKeeper keeper_;
+  Reporter reporter_;
+  WorkerPool workers_;
+  std::map<std::string, Crew> crews_;  // By role.
+  bool at_once_ = false;
+};
+
+}  // namespace
+
+Status RunDirector(const Config& config) {
+  if (config.sources.empty())
+    return Invalid("{} has no [source.NAME] to serve; for a host alone, use `dbserver run`", config.file.string());
+  std::stop_source stop = StopOnSignals();
+  BecomeServer();
+  DBE_ASSIGN(const File lock, RunFolder(config).Claim("director", "a director"));
+  DBE_ASSIGN(const Listener listener, Listener::Bind(config.director.listen.endpoint));
+  return Director(config, std::move(stop)).Run(listener);
+}
+
+}  // namespace dbe

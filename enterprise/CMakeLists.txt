@@ -1,0 +1,1 @@
+dbe_folder(enterprise USES dbe_host PROGRAM dbenterprise)

@@ -1,0 +1,177 @@
+#include "enterprise/cached_source.h"
+
+#include <algorithm>
+
+#include "rpc/trail_feed.h"
+
+namespace dbe {
+namespace {
+
+constexpr std::string_view kLocalTier = "local cache";
+constexpr std::string_view kBaseTier = "base cache";
+
+// Reads the cache wherever it has the audit, or is about to, and otherwise what is behind it.
+class TieredFeed final : public Feed {
+ public:
+  TieredFeed(const TrailFolder& folder, const Position& from, std::string tier, Source& behind, Wake wake)
+      : folder_(folder),
+        identity_(from.identity),
+        behind_source_(behind),
+        wake_(std::move(wake)),
+        cache_(folder, from, std::move(tier), wake_) {}
+
+  StatusOr<const Frame*> Next() override {
+    const Location position = cache_.reader().position();
+    if (position.afn >= first_cached_afn_) {
+      StatusOr<const Frame*> frame = cache_.Next();
+      const bool removed = absl::IsOutOfRange(frame.status());
+      const bool ran_out = frame.ok() && *frame == nullptr;
+      if (!removed && (!ran_out || CacherWillBring())) {
+        behind_.reset();
+        return frame;
+      }
+      if (removed) first_cached_afn_ = position.afn + 1;
+    }
+    if (!behind_) behind_ = behind_source_.Follow({identity_, cache_.reader().position()}, wake_);
+    DBE_ASSIGN(const Frame* frame, behind_->Next());
+    if (frame != nullptr) cache_.reader().MoveTo(frame->end());
+    return frame;
+  }
+
+  bool caught_up() const override { return current().caught_up(); }
+  const LayoutMap& layouts() const override { return current().layouts(); }
+  std::string_view tier() const override { return current().tier(); }
+
+ private:
+  const Feed& current() const { return behind_ ? *behind_ : static_cast<const Feed&>(cache_); }
+
+  // A base's cacher is worth waiting for however far behind it is, to spare the host. A local cache that is still
+  // being built is not: filtering the base costs nobody much.
+  bool CacherWillBring() {
+    return cache_.reader().end() && (cache_.caught_up() || cache_.tier() == kBaseTier) && folder_.HasWriter();
+  }
+
+  const TrailFolder& folder_;
+  const Identity identity_;
+  Source& behind_source_;
+  const Wake wake_;
+  TrailFeed cache_;
+  FeedPtr behind_;
+  uint32_t first_cached_afn_ = 0;  // As far as is known.
+};
+
+}  // namespace
+
+Status CachedSource::NothingCached() const {
+  if (folder_.HasWriter() || config_.start == CacheConfig::Start::kDirector)
+    return Unavailable("nothing is cached yet");
+  return Refused("nothing is cached yet, and read = \"only\"; run `dbenterprise cache {}`", base_name_);
+}
+
+StatusOr<SourceFacts> CachedSource::Describe() {
+  DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  const auto from_cache = [&]() -> StatusOr<SourceFacts> {
+    if (!tip) return NothingCached();
+    return SourceFacts{tip->end, config_.before_images || role_ == Role::kBaseWithoutFrames, only()};
+  };
+  if (Authoritative() && (tip || only())) return from_cache();
+  StatusOr<SourceFacts> facts = behind_->Describe();
+  if (absl::IsUnavailable(facts.status()) && tip && role_ != Role::kLocal) return from_cache();
+  if (!facts.ok() || !only()) return facts;
+  if (!tip || tip->end.identity != facts->end.identity) return NothingCached();
+  return SourceFacts{tip->end, facts->before_images, true};
+}
+
+StatusOr<Position> CachedSource::Earliest() {
+  DBE_ASSIGN(const SourceFacts facts, Describe());
+  StatusOr<Position> cached = folder_.Earliest();
+  if (!cached.ok() || cached->identity != facts.end.identity || (role_ == Role::kBaseWithoutFrames && !only()))
+    return behind_->Earliest();
+  if (only() || cached->location.afn == 1) return cached;
+  const StatusOr<Position> further = behind_->Earliest();
+  return further.ok() && further->identity == cached->identity && further->location < cached->location ? further
+                                                                                                       : cached;
+}
+
+StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
+  if (role_ == Role::kLocal) return behind_->Layouts(freshness);
+  DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  if (!tip) return only() ? NothingCached() : behind_->Layouts(freshness);
+  if (!only() && (freshness == Freshness::kLatest || !Authoritative())) {
+    StatusOr<LayoutList> layouts = behind_->Layouts(freshness);
+    if (!absl::IsUnavailable(layouts.status())) return layouts;
+  }
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder_));
+  return catalog.CurrentLayouts(tip->end.identity);
+}
+
+StatusOr<Position> CachedSource::Barrier(const Cancelled& cancelled) {
+  if (!only()) return behind_->Barrier(cancelled);
+  DBE_ASSIGN(const SourceFacts facts, Describe());
+  return facts.end;
+}
+
+FeedPtr CachedSource::Follow(const Position& from, Feed::Wake wake) {
+  if (role_ == Role::kBaseWithoutFrames) return behind_->Follow(from, std::move(wake));
+  const std::string tier(role_ == Role::kLocal ? kLocalTier : kBaseTier);
+  if (!only()) return std::make_unique<TieredFeed>(folder_, from, tier, *behind_, std::move(wake));
+  auto feed = std::make_unique<TrailFeed>(folder_, from, tier, std::move(wake));
+  feed->FailIfStartedAnew();
+  return feed;
+}
+
+StatusOr<std::optional<FrameFileReader>> CachedSource::FindExtract(const Position& end, const ExtractOptions& options) {
+  if (options.fresh) return std::nullopt;
+  const StatusOr<Position> cached = folder_.Earliest();
+  const bool has_audit = cached.ok() && cached->identity == end.identity;
+  uint32_t first_afn = has_audit ? cached->location.afn : UINT32_MAX;
+  if (!options.cached_only && !Authoritative()) {
+    // With no cacher running, the audit after the cache's end must still be upstream.
+    const StatusOr<Position> upstream = behind_->Earliest();
+    DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+    if (upstream.ok() && (!has_audit || !tip || tip->end.location.afn < upstream->location.afn))
+      first_afn = upstream->location.afn;
+  }
+  return extracts_.Find(end.identity, first_afn, options);
+}
+
+Status CachedSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
+  DBE_ASSIGN(const SourceFacts facts, Describe());
+  ExtractOptions inward = options;
+  if (only()) {
+    inward.cached_only = true;
+    inward.not_after = std::min(options.not_after.value_or(facts.end.location), facts.end.location);
+  }
+  if (role_ == Role::kLocal) return behind_->Extract(inward, sink);
+  DBE_ASSIGN(std::optional<FrameFileReader> extract, FindExtract(facts.end, inward));
+  const auto will_do = [&] { return extract && (inward.not_after || extracts_.IsWorthReplaying(*extract)); };
+  if (!will_do() && inward.cached_only) {
+    return OutOfRange(
+        "read = \"only\", and the cache has no extract at or before {} to clone from; run `dbenterprise cache {} "
+        "--extract`",
+        inward.not_after.value_or(facts.end.location), base_name_);
+  }
+  if (!will_do()) {
+    DBE_ASSIGN(const File lock, extracts_.Lock(options.cancelled));
+    DBE_ASSIGN(extract, FindExtract(facts.end, inward));
+    if (!will_do()) {
+      // An upstream cache would offer the same stale extract again.
+      inward.fresh |= extract.has_value();
+      StatusOr<FrameFileReader> taken = extracts_.Take(*behind_, inward);
+      if (taken.ok()) extract = *std::move(taken);
+      if (!extract || !absl::IsUnavailable(taken.status())) DBE_TRY(taken.status());
+    }
+  }
+  return extract ? ExtractStore::Send(*extract, sink) : absl::InternalError("no extract");
+}
+
+Status CachedSource::Acknowledge(const Identity& identity, const NamedReader& reader) {
+  DBE_TRY(NoteReaderAndRetain(folder_, config_.retention, reader));
+  if (role_ != Role::kLocal) return Ok();
+  // The local cache keeps what this reader needs; at the base it only counts as having read.
+  NamedReader counted = reader;
+  counted.holds = false;
+  return behind_->Acknowledge(identity, counted);
+}
+
+}  // namespace dbe

@@ -1,0 +1,124 @@
+// dbenterprise check.
+#include <set>
+
+#include "cli/output.h"
+#include "config/run_folder.h"
+#include "enterprise/commands.h"
+#include "enterprise/source_stacks.h"
+#include "host/capture_loop.h"
+#include "platform/text.h"
+#include "rpc/server.h"
+
+namespace dbe {
+namespace {
+
+constexpr uint64_t kLeastFreeBytes = 256 << 20;
+
+class Checker {
+ public:
+  explicit Checker(const Config& config) : config_(config) {}
+
+  Status Run() {
+    Tell("configuration", config_.file.string());
+    if (config_.director.listen.tls) Tell("director", CheckTls(config_.director.listen), "tls");
+    if (config_.host) {
+      if (config_.host->listen.tls) Tell("host", CheckTls(config_.host->listen), "tls");
+      for (const auto& [name, source] : config_.host->sources) Tell("host source " + name, CheckDatabase(source));
+    }
+    for (const auto& [name, source] : config_.sources) {
+      if (!source.is_local()) Tell("source " + name, CheckUpstream(source));
+    }
+    for (const auto& [name, source] : config_.sources) {
+      if (source.is_local()) Tell("source " + name, CheckFilter(source));
+    }
+    std::set<Path> folders = {config_.data_directory};
+    for (const auto& [name, source] : config_.sources) {
+      if (source.cache && source.cache->folder.parent_path() != config_.data_directory / "cache")
+        folders.insert(source.cache->folder.parent_path());
+    }
+    for (const Path& folder : folders) Tell("disk", CheckDisk(folder));
+    return problems_ == 0 ? Ok() : Error(worst_, "found {}", Count(problems_, "problem"));
+  }
+
+ private:
+  struct Offer {
+    LayoutList layouts;
+    bool before_images = true;
+  };
+
+  void Tell(const std::string& subject, const StatusOr<std::string>& finding) {
+    PrintLine("{:<7} {}: {}", finding.ok() ? "ok" : "PROBLEM", subject,
+              finding.ok() ? *finding : Message(finding.status()));
+    if (finding.ok()) return;
+    ++problems_;
+    if (absl::IsInvalidArgument(finding.status())) worst_ = StatusCode::kInvalidArgument;
+  }
+
+  void Tell(const std::string& subject, const Status& status, const std::string& good) {
+    Tell(subject, status.ok() ? StatusOr<std::string>(good) : status);
+  }
+
+  StatusOr<std::string> CheckDatabase(const HostSourceConfig& source) {
+    DBE_TRY(source.access.key.RevealKey().status());
+    DBE_ASSIGN(const std::unique_ptr<Engine> engine, MakeEngine(config_, source));
+    DBE_ASSIGN(const std::vector<Table> tables, engine->Tables());
+    LayoutList layouts;
+    for (const Table& table : tables) layouts.push_back(Share(table.layout));
+    DBE_ASSIGN(layouts, source.filter->Project(layouts, /*base_has_before_images=*/true));
+    hosted_[source.name] = layouts;
+    DBE_ASSIGN(const std::optional<std::string> lineage, engine->PreparedLineage());
+    if (!lineage) {
+      DBE_TRY(engine->Prepare("", Engine::Action::kShow).status());
+      return NotPrepared(source.name);
+    }
+    if (TrailFolder(source.folder).Earliest().value_or(Position()).identity.lineage != *lineage || lineage->empty()) {
+      return Gap(source.name, "the database's capture setup is incomplete, or does not belong to this audit");
+    }
+    return fmt::format("{} is prepared, with {}", engine->DescribeDatabase(), Count(layouts.size(), "data set"));
+  }
+
+  StatusOr<std::string> CheckUpstream(const SourceConfig& source) {
+    DBE_TRY(source.access.key.RevealKey().status());
+    DBE_TRY(source.upstream.key.RevealKey().status());
+    const bool own = HasOwnUpstream(config_, source);
+    if (own) {
+      DBE_TRY(config_.FindHostSource(source.upstream.source).status());
+      if (hosted_.contains(source.upstream.source)) offers_[source.name] = {hosted_[source.upstream.source]};
+      if (!RunFolder(config_).IsRunning("host")) return "its host is not running now; `dbdirector run` starts it";
+    }
+    DBE_ASSIGN(const SourcePtr upstream, MakeUpstream(config_, source));
+    DBE_ASSIGN(const SourceFacts facts, upstream->Describe());
+    DBE_ASSIGN(const LayoutList layouts, upstream->Layouts(Source::Freshness::kLatest));
+    offers_.try_emplace(source.name, Offer{layouts, facts.before_images});
+    return fmt::format("{} answers, with {} and audit up to {}", source.upstream.endpoint.ToString(),
+                       Count(layouts.size(), "data set"), facts.end.location);
+  }
+
+  StatusOr<std::string> CheckFilter(const SourceConfig& source) {
+    DBE_TRY(source.access.key.RevealKey().status());
+    const auto base = offers_.find(source.base);
+    if (base == offers_.end())
+      return "its filter parses; its tables and columns cannot be checked until its base's problem is mended";
+    DBE_ASSIGN(const LayoutList layouts, source.filter->Project(base->second.layouts, base->second.before_images));
+    return fmt::format("its filter fits, and gives {}", Count(layouts.size(), "data set"));
+  }
+
+  static StatusOr<std::string> CheckDisk(const Path& folder) {
+    DBE_ASSIGN(const uint64_t free, FreeBytes(folder));
+    if (free < kLeastFreeBytes)
+      return Refused("only {} is free for {}; make room, or set `max_size`", FormatBytes(free), folder.string());
+    return fmt::format("{} free for {}", FormatBytes(free), folder.string());
+  }
+
+  const Config& config_;
+  std::map<std::string, LayoutList> hosted_;  // By host source.
+  std::map<std::string, Offer> offers_;       // By base source.
+  size_t problems_ = 0;
+  StatusCode worst_ = StatusCode::kFailedPrecondition;
+};
+
+}  // namespace
+
+Status CheckSetup(const Config& config) { return Checker(config).Run(); }
+
+}  // namespace dbe

@@ -1,0 +1,38 @@
+// dbenterprise's commands.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace dbe {
+
+struct InitOptions {
+  std::string database;
+  std::string name;
+  bool host_only = false;
+  std::string upstream;
+};
+
+struct CacheOptions {
+  std::string source;
+  std::vector<std::string> words;
+  bool extract = false;
+};
+
+Status WriteConfig(const Path& file, const InitOptions& options);
+Status CheckSetup(const Config& config);
+Status RunCacheCommand(const Config& config, const CacheOptions& options);
+Status ForgetReader(const Config& config, const std::string& source, const std::string& reader);
+Status ShowStatus(const Config& config, bool json);
+Status DumpFile(const Path& file);
+Status Pause(const Config& config, bool now);
+Status Resume(const Config& config);
+Status Quit(const Config& config, bool now);
+
+// For the director's children. Both run until a signal stops them.
+Status KeepCaching(const Config& config, const std::string& source);
+Status RunWorker(const Config& config, const std::string& role);
+
+}  // namespace dbe

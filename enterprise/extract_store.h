@@ -1,0 +1,35 @@
+// The extracts that lie beside a base cache, so that the database is read once for many clones.
+#pragma once
+
+#include <optional>
+
+#include "cache/frame_file.h"
+#include "cache/trail_folder.h"
+#include "rpc/source.h"
+
+namespace dbe {
+
+class ExtractStore {
+ public:
+  explicit ExtractStore(TrailFolder folder) : folder_(std::move(folder)) {}
+
+  // The newest of that identity which `options` allow and whose audit file is `first_afn` or later.
+  StatusOr<std::optional<FrameFileReader>> Find(const Identity& identity, uint32_t first_afn,
+                                                const ExtractOptions& options) const;
+  // Whether reading it and the cached audit after it costs less than about two new extracts would.
+  bool IsWorthReplaying(const FrameFileReader& extract) const;
+
+  // Held while an extract is taken, so that clones that begin together share one.
+  StatusOr<File> Lock(const Cancelled& cancelled) const;
+  // The caller holds the lock.
+  StatusOr<FrameFileReader> Take(Source& upstream, const ExtractOptions& options) const;
+
+  static Status Send(FrameFileReader& extract, ExtractSink& sink);
+
+ private:
+  TrailFolder folder_;
+};
+
+LayoutList LayoutsOf(const pb::FileHeader& header);
+
+}  // namespace dbe

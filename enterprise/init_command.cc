@@ -1,0 +1,80 @@
+// dbenterprise init.
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+
+#include "cli/output.h"
+#include "config/sample.h"
+#include "enterprise/commands.h"
+#include "platform/system.h"
+#include "platform/text.h"
+#include "sql/postgres.h"
+#include "sql/sqlite.h"
+
+namespace dbe {
+namespace {
+
+constexpr char kKeyFile[] = "host.key";
+
+// As it must stand in a configuration in `directory`. A bare file name is taken for an SQLite database.
+StatusOr<std::string> DatabaseSetting(const std::string& given, const Path& directory) {
+  if (given.empty() || postgres::IsUrl(given) || given.starts_with("env:") || given.starts_with("file:")) return given;
+  const Path here = boost::filesystem::current_path();
+  const std::optional<Path> file = sqlite::FileOfUrl(Exists(given) ? "sqlite:" + given : given, here);
+  if (!file) return Invalid("DATABASE must be postgresql://USER@HOST/DATABASE, or sqlite:FILE");
+  const Path relative = file->lexically_relative(directory);
+  return "sqlite:" + (relative.string().starts_with("..") ? *file : relative).string();
+}
+
+std::string NameAfter(const std::string& database) {
+  if (database.starts_with("env:") || database.starts_with("file:")) return "";
+  const std::string place = postgres::IsUrl(database) ? postgres::DescribeUrl(database) : database;
+  std::string name = Lower(Path(place.substr(place.find_last_of(":/") + 1)).stem().string()).substr(0, 32);
+  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
+  return name;
+}
+
+}  // namespace
+
+Status WriteConfig(const Path& file, const InitOptions& options) {
+  if (Exists(file)) return Refused("{} exists already; edit it, or remove it first", file.string());
+  if (options.host_only && !options.upstream.empty())
+    return Invalid("--host-only is for the database's machine, and --upstream for the other");
+  if (options.database.empty() && options.upstream.empty())
+    return Invalid("expected a DATABASE, such as sqlite:shop.db");
+  SampleChoices choices;
+  if (options.upstream.empty()) {
+    DBE_ASSIGN(choices.database, DatabaseSetting(options.database, file.parent_path()));
+  } else {
+    DBE_TRY(Within("--upstream", Endpoint::Parse(options.upstream).status()));
+  }
+  choices.source = options.name.empty() ? NameAfter(options.database) : Lower(options.name);
+  if (choices.source.empty()) return Invalid("give the source a name with --name");
+  DBE_TRY(CheckSourceName(choices.source));
+  choices.upstream = options.host_only ? "" : options.upstream.empty() ? "127.0.0.1:5000" : options.upstream;
+  const bool two_machines = options.host_only || !options.upstream.empty();
+  if (two_machines) choices.key = std::string("file:") + kKeyFile;
+  const std::string text = SampleConfig(choices);
+  DBE_TRY(ParseConfig(text, file).status());
+  DBE_TRY(MakeDirectories(file.parent_path()));
+  if (const Path key = file.parent_path() / kKeyFile; options.host_only && !Exists(key))
+    DBE_TRY(ReplaceFile(key, RandomHex(24) + "\n"));
+  DBE_TRY(ReplaceFile(file, text));
+
+  PrintLine("Wrote {}. Next:", file.string());
+  const std::string& name = choices.source;
+  if (options.host_only) {
+    PrintLine(
+        "  set `listen` under [host] to an address that the other machine reaches, with `tls` or `trusted_network`");
+    PrintLine("  copy {} to the other machine, beside its configuration\n  dbserver prepare {}\n  dbserver run",
+              kKeyFile, name);
+    return Ok();
+  }
+  PrintLine("  {}", two_machines ? fmt::format("copy {} from the host's machine to beside this file", kKeyFile)
+                                 : "dbserver prepare " + name);
+  PrintLine("  dbdirector run &\n  dbclient sync {} --to sqlite:replica.db", name);
+  return Ok();
+}
+
+}  // namespace dbe

@@ -1,0 +1,65 @@
+#include "enterprise/source_stacks.h"
+
+#include "config/run_folder.h"
+#include "enterprise/cached_source.h"
+#include "rpc/filtered_source.h"
+#include "rpc/remote_source.h"
+
+namespace dbe {
+namespace {
+
+bool ReadsCache(const SourceConfig& source) { return source.cache && source.cache->read != CacheConfig::Read::kNever; }
+
+SourcePtr WithCache(const SourceConfig& source, CachedSource::Role role, SourcePtr behind) {
+  if (!ReadsCache(source)) return behind;
+  return std::make_shared<CachedSource>(source.is_local() ? source.base : source.name, *source.cache, role,
+                                        std::move(behind));
+}
+
+}  // namespace
+
+bool HasOwnUpstream(const Config& config, const SourceConfig& base) {
+  return config.host && config.host->listen.endpoint.ForDialing() == base.upstream.endpoint.ForDialing();
+}
+
+StatusOr<SourcePtr> MakeUpstream(const Config& config, const SourceConfig& base, const std::string& password) {
+  const UpstreamConfig& upstream = base.upstream;
+  DBE_ASSIGN(
+      const RemoteAddress address,
+      WithOwnerAccess(config, {upstream.endpoint,
+                               password.empty() ? upstream.key : Secret(password, config.directory()), upstream.ca}));
+  DBE_ASSIGN(const std::string server, RunFolder(config).ServerName());
+  return std::make_shared<RemoteSource>(address, upstream.source, fmt::format("{}/{}/", server, base.name));
+}
+
+Status SourceStacks::Configure(const Config& config) {
+  SourceStacks next;
+  const auto unchanged = [&](const SourceConfig& source) {
+    return settings_.contains(source.name) && settings_[source.name] == source.settings;
+  };
+  const auto offer = [&](const SourceConfig& source, SourcePtr stack) {
+    next.settings_[source.name] = source.settings;
+    next.offerings_[source.name] =
+        unchanged(source) ? offerings_[source.name]
+                          : std::make_shared<Offering>(Offering{source.name, source.base, std::move(stack),
+                                                                source.access, source.checkpoint, source.is_local()});
+  };
+  for (const auto& [name, base] : config.sources) {
+    if (base.is_local()) continue;
+    DBE_ASSIGN(const SourcePtr upstream, MakeUpstream(config, base));
+    offer(base, WithCache(base, CachedSource::Role::kBase, FilteredSource::Wrap(upstream, base.filter)));
+    // Local sources are filtered before the images are dropped.
+    next.under_locals_[name] = base.filter->changes_nothing()
+                                   ? next.offerings_[name]->source
+                                   : WithCache(base, CachedSource::Role::kBaseWithoutFrames, upstream);
+  }
+  for (const auto& [name, local] : config.sources) {
+    if (!local.is_local()) continue;
+    offer(local, WithCache(local, CachedSource::Role::kLocal,
+                           FilteredSource::Wrap(next.under_locals_[local.base], local.filter, name + "/")));
+  }
+  *this = std::move(next);
+  return Ok();
+}
+
+}  // namespace dbe

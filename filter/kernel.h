@@ -1,0 +1,69 @@
+// The loops that terms are made from.
+#pragma once
+
+#include <optional>
+
+#include "filter/terms.h"
+
+namespace dbe {
+
+// A term from `compute(images, result)`, which fills `result` or returns another column to use instead.
+template <typename Compute>
+TermPtr MakeTerm(pb::ColumnType type, Compute compute) {
+  class Computed final : public Term {
+   public:
+    Computed(pb::ColumnType type, Compute compute) : Term(type), compute_(std::move(compute)) {}
+    const Column& Evaluate(const Images& images) override { return compute_(images, result_); }
+
+   private:
+    Compute compute_;
+    Column result_;
+  };
+  return std::make_unique<Computed>(type, std::move(compute));
+}
+
+// Sets each row's word to `word_at(row)`, or to null where that is empty.
+template <typename WordAt>
+const Column& FillWords(Tag tag, size_t rows, Column& result, WordAt word_at) {
+  result.tags.resize(rows);
+  result.words.resize(rows);
+  Tag* __restrict tags = result.tags.data();
+  int64_t* __restrict words = result.words.data();
+  for (size_t row = 0; row < rows; ++row) {
+    const std::optional<int64_t> word = word_at(row);
+    tags[row] = word ? tag : Tag::kNull;
+    words[row] = word.value_or(0);
+  }
+  return result;
+}
+
+// `word_of(column, row)` is called for values only: null gives null.
+template <typename WordOf>
+TermPtr UnaryTerm(pb::ColumnType type, TermPtr operand, WordOf word_of) {
+  return MakeTerm(type,
+                  [tag = TagOf(type), operand = std::move(operand), word_of = std::move(word_of)](
+                      const Images& images, Column& result) -> const Column& {
+                    const Column& in = operand->Evaluate(images);
+                    return FillWords(tag, images.rows, result, [&](size_t row) -> std::optional<int64_t> {
+                      if (in.tags[row] == Tag::kNull) return std::nullopt;
+                      return word_of(in, row);
+                    });
+                  });
+}
+
+// Likewise with `word_of(left, right, row)`.
+template <typename WordOf>
+TermPtr BinaryTerm(pb::ColumnType type, TermPtr left, TermPtr right, WordOf word_of) {
+  return MakeTerm(type,
+                  [tag = TagOf(type), left = std::move(left), right = std::move(right), word_of](
+                      const Images& images, Column& result) -> const Column& {
+                    const Column& a = left->Evaluate(images);
+                    const Column& b = right->Evaluate(images);
+                    return FillWords(tag, images.rows, result, [&](size_t row) -> std::optional<int64_t> {
+                      if (a.tags[row] == Tag::kNull || b.tags[row] == Tag::kNull) return std::nullopt;
+                      return word_of(a, b, row);
+                    });
+                  });
+}
+
+}  // namespace dbe

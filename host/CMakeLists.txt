@@ -1,0 +1,1 @@
+dbe_folder(host USES dbe_cli PROGRAM dbserver)

@@ -1,0 +1,40 @@
+#include "host/engine.h"
+
+#include "host/postgres/postgres_engine.h"
+#include "host/sqlite/sqlite_engine.h"
+#include "platform/log.h"
+#include "platform/text.h"
+#include "sql/postgres.h"
+#include "sql/sqlite.h"
+
+namespace dbe {
+
+StatusOr<std::unique_ptr<Engine>> MakeEngine(const Config& config, const HostSourceConfig& source) {
+  DBE_ASSIGN(const std::string database, source.database.Reveal());
+  if (postgres::IsUrl(database)) return MakePostgresEngine(database, source);
+  if (const std::optional<Path> file = sqlite::FileOfUrl(database, config.directory()))
+    return MakeSqliteEngine(*file, source);
+  return Invalid(R"(host.source.{}.database must be "postgresql://USER@HOST/DATABASE" or "sqlite:FILE")", source.name);
+}
+
+Status Reload(Journal& journal, Table table, Snapshot& snapshot, const std::stop_token& stop) {
+  DBE_ASSIGN(const LayoutPtr layout, journal.Define(std::move(table)));
+  DBE_TRY(journal.Add(UpdateType::kPurge, layout).status());
+  uint64_t rows = 0;
+  DBE_TRY(snapshot.Read(*layout, [&](size_t bytes) -> StatusOr<Images*> {
+    if (stop.stop_requested()) return absl::CancelledError("stopping");
+    ++rows;
+    return journal.Add(UpdateType::kExtract, layout, bytes);
+  }));
+  LogInfo("{} is new or has changed; reloaded {}", layout->dataset(), Count(rows, "row"));
+  return Ok();
+}
+
+Status Gap(const std::string& source, std::string_view cause) {
+  return DataLoss(
+      "capture has stopped, since updates may be missing: {0}. To start anew, run `dbserver release {1}` and "
+      "`dbserver prepare {1}`; clients must then clone again",
+      cause, source);
+}
+
+}  // namespace dbe

@@ -1,0 +1,114 @@
+#include "host/housekeeper.h"
+
+#include <absl/time/clock.h>
+
+#include "cache/catalog.h"
+#include "platform/log.h"
+#include "platform/process.h"
+#include "platform/system.h"
+#include "platform/text.h"
+#include "rpc/remote.h"
+
+namespace dbe {
+namespace {
+
+constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
+constexpr absl::Duration kRetryInterval = absl::Seconds(1);
+
+// Takes the last file that it has dealt with and the newest closed one; returns the last that it has now dealt with.
+using Duty = std::function<StatusOr<uint32_t>(uint32_t done, uint32_t closed, const std::stop_token&)>;
+
+uint32_t NewestClosed(const std::optional<Tip>& tip) { return tip ? tip->end.location.afn - 1 : 0; }
+
+Status DoDuty(const TrailFolder& folder, const std::string& note, const Duty& duty, uint32_t closed,
+              const std::stop_token& stop) {
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
+  DBE_ASSIGN(const std::string noted, catalog.Note(note));
+  for (uint32_t done = ParseNumber<uint32_t>(noted).value_or(0); done < closed;) {
+    DBE_ASSIGN(done, duty(done, closed, stop));
+    DBE_TRY(catalog.SetNote(note, std::to_string(done)));
+  }
+  return Ok();
+}
+
+// A duty that has just been configured is not owed for the files closed before.
+Status StartDuty(const TrailFolder& folder, const std::string& note) {
+  DBE_ASSIGN(const std::optional<Tip> tip, folder.ReadTip());
+  if (!tip) return Ok();
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
+  DBE_ASSIGN(const std::string noted, catalog.Note(note));
+  return noted.empty() ? catalog.SetNote(note, std::to_string(NewestClosed(tip))) : Ok();
+}
+
+std::jthread AfterEachClose(const HostSourceConfig& source, const std::string& note, Duty duty) {
+  const TrailFolder folder(source.folder);
+  StartDuty(folder, note).IgnoreError();
+  return std::jthread(
+      [folder, note, subject = source.name + ": " + note, duty = std::move(duty)](const std::stop_token& stop) {
+        Fault fault(subject);
+        uint32_t seen = 0;
+        while (SleepUnlessStopped(stop, fault.status().ok() ? kLookInterval : kRetryInterval)) {
+          const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
+          if (closed == seen) continue;
+          const Status status = DoDuty(folder, note, duty, closed, stop);
+          if (status.ok()) seen = closed;
+          if (!stop.stop_requested()) fault.Set(status);
+        }
+      });
+}
+
+StatusOr<uint32_t> RunOnClose(const Config& config, const HostSourceConfig& source, uint32_t afn,
+                              const std::stop_token& stop) {
+  std::vector<std::string> command = source.on_close;
+  command.insert(command.end(), {source.name, std::to_string(afn), TrailFolder(source.folder).AuditFile(afn).string()});
+  DBE_ASSIGN(Process process, Process::Start(command, config.directory()));
+  while (!process.ExitStatus()) {
+    if (!SleepUnlessStopped(stop, absl::Milliseconds(10))) return absl::CancelledError();
+  }
+  if (process.ExitStatus() != 0)
+    LogWarning("{}: on_close for audit file {} exited with {}", source.name, afn, process.ExitStatus().value_or(0));
+  return afn;
+}
+
+void Retain(const HostSourceConfig& source, const std::stop_token& stop) {
+  const TrailFolder folder(source.folder);
+  Fault fault(source.name + ": retention");
+  uint32_t seen = 0;
+  absl::Time last;
+  while (SleepUnlessStopped(stop, kLookInterval)) {
+    const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
+    if (std::exchange(seen, closed) == closed && absl::Now() - last < RetentionInterval(source.retention)) continue;
+    last = absl::Now();
+    fault.Set(ApplyRetention(folder, source.retention).status());
+  }
+}
+
+}  // namespace
+
+Status SendNotice(const Config& config, const HostSourceConfig& source, const Endpoint& director, uint32_t afn) {
+  DBE_ASSIGN(RemoteAddress address, WithOwnerAccess(config, {director, {}, source.notify_ca}));
+  if (address.key.empty()) address.key = source.access.key;
+  pb::Notice notice;
+  notice.set_host(HostName());
+  notice.set_source(source.name);
+  notice.set_afn(afn);
+  return Remote(address).Notify(notice);
+}
+
+Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source) {
+  threads_.emplace_back([&source](const std::stop_token& stop) { Retain(source, stop); });
+  if (!source.on_close.empty()) {
+    threads_.push_back(AfterEachClose(source, "on_close", [&](uint32_t done, uint32_t, const std::stop_token& stop) {
+      return RunOnClose(config, source, done + 1, stop);
+    }));
+  }
+  for (const Endpoint& director : source.notify) {
+    threads_.push_back(AfterEachClose(source, "notify " + director.ToString(),
+                                      [&](uint32_t, uint32_t closed, const std::stop_token&) -> StatusOr<uint32_t> {
+                                        DBE_TRY(SendNotice(config, source, director, closed));
+                                        return closed;
+                                      }));
+  }
+}
+
+}  // namespace dbe

@@ -1,0 +1,93 @@
+// What an engine writes committed transactions into. It gives updates their locations, groups them into audit
+// blocks, closes audit files, and remembers each data set's layout.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <map>
+#include <string>
+
+#include "audit/frame_codec.h"
+#include "cache/trail_writer.h"
+
+namespace dbe {
+
+struct DataSet {
+  LayoutPtr layout;  // The last one that the audit announced.
+  pb::CaptureMarks marks;
+};
+
+// A table as the database has it now. The layout has no id yet.
+struct Table {
+  Layout layout;
+  pb::CaptureMarks marks;
+};
+
+class Journal {
+ public:
+  // Begins a new lineage in which `tables` are captured from the start.
+  static Status Start(TrailWriter& writer, const std::string& lineage, const std::string& capture_state,
+                      const std::vector<Table>& tables);
+  static StatusOr<std::unique_ptr<Journal>> Open(TrailWriter& writer, uint64_t audit_file_bytes);
+
+  void Begin(int64_t commit_time);
+  // The caller then adds the update's images to each column of the result. `bytes` is about how large they are.
+  StatusOr<Images*> Add(UpdateType type, const LayoutPtr& layout, size_t bytes = 0);
+  // `capture_state` tells the engine where to resume after this transaction. One without updates leaves no trace.
+  Status End(std::string capture_state);
+
+  // Between transactions: makes all of them durable, then visible.
+  Status Commit();
+  // Also commits. Returns the closed file's number.
+  StatusOr<uint32_t> CloseFile();
+
+  // Inside a transaction: announces the layout if it is new. It is remembered by the next commit.
+  StatusOr<LayoutPtr> Define(Table table);
+  // The same for a layout that serves until the data set's reload, which it makes due.
+  StatusOr<LayoutPtr> DefineInterim(Layout layout);
+  // Durable at once, so that the need survives a crash.
+  Status MakeReloadDue(const std::string& dataset);
+  // Remembered by the next commit.
+  void SetMarks(const std::string& dataset, pb::CaptureMarks marks);
+  // Drops the data sets that are not among `tables`, as of the next commit.
+  void ForgetAllBut(const std::vector<Table>& tables);
+  const std::map<std::string, DataSet>& datasets() const { return datasets_; }
+  const LayoutMap& all_layouts() const { return layouts_; }
+  LayoutList CurrentLayouts() const;
+
+  bool inside_transaction() const { return inside_; }
+  bool file_is_empty() const { return end().location.index == 0; }
+  // These two are as of the last commit.
+  Position end() const { return {writer_.identity(), writer_.synced()}; }
+  const std::string& capture_state() const { return committed_state_; }
+  const Catalog& catalog() const { return writer_.catalog(); }
+
+ private:
+  Journal(TrailWriter& writer, uint64_t audit_file_bytes);
+
+  LayoutPtr Remember(Table table);
+  Status SaveMarks() const;
+  Status SaveDataSets();
+  Status WriteBlock();
+  Status SyncAndPublish();
+
+  TrailWriter& writer_;
+  const uint64_t audit_file_bytes_;
+  std::map<std::string, DataSet> datasets_;
+  LayoutMap layouts_;
+  uint32_t last_layout_id_ = 0;
+  bool datasets_changed_ = false;
+  bool close_due_ = false;
+
+  Batch block_;
+  absl::flat_hash_map<uint32_t, uint32_t> images_by_layout_;
+  size_t block_bytes_ = 0;
+  OwnedFrame encoded_;
+  bool inside_ = false;
+  bool has_updates_ = false;  // The open transaction does.
+  int64_t commit_time_ = 0;
+  std::string committed_state_;
+  absl::Time last_publication_;
+};
+
+}  // namespace dbe

@@ -1,0 +1,150 @@
+#include "host/postgres/pgoutput.h"
+
+#include <algorithm>
+
+#include "audit/value_text.h"
+#include "host/postgres/values.h"
+
+namespace dbe {
+
+std::string PgoutputDecoder::CaptureState(Lsn lsn) { return {reinterpret_cast<const char*>(&lsn), sizeof lsn}; }
+
+Lsn PgoutputDecoder::LsnOf(const std::string& capture_state) {
+  Lsn lsn = 0;
+  std::memcpy(&lsn, capture_state.data(), std::min(sizeof lsn, capture_state.size()));
+  return lsn;
+}
+
+Status PgoutputDecoder::Take(std::string_view message) {
+  WireReader in(message);
+  const auto kind = in.Read<char>();
+  const bool taking = state_ == State::kTaking;
+  switch (kind) {
+    case 'B':
+      DBE_TRY(Begin(in));
+      break;
+    case 'C':
+      DBE_TRY(Commit(in));
+      break;
+    case 'R':
+      Describe(in);
+      break;
+    case 'I':
+    case 'U':
+    case 'D':
+      if (taking)
+        DBE_TRY(Change(kind == 'I'   ? UpdateType::kCreate
+                       : kind == 'U' ? UpdateType::kModify
+                                     : UpdateType::kDelete,
+                       in));
+      break;
+    case 'T':
+      if (taking) DBE_TRY(Truncate(in));
+      break;
+    case 'M':  // A barrier's message matters only by the commit that follows it.
+    case 'O':
+    case 'Y':
+      break;
+    default:
+      return DataLoss("pgoutput sent a message of unknown kind {}", int{kind});
+  }
+  return in.sound() ? Ok() : DataLoss("pgoutput sent a short message of kind {}", kind);
+}
+
+Status PgoutputDecoder::Begin(WireReader& in) {
+  if (inside_transaction()) return DataLoss("pgoutput began a transaction inside another");
+  const auto commit_start = in.Read<Lsn>();
+  const auto commit_time = in.Read<uint64_t>();
+  state_ = commit_start >= position_ && commit_start < limit_ ? State::kTaking : State::kDropping;
+  if (state_ == State::kTaking) journal_.Begin(static_cast<int64_t>(commit_time + absl::ToUnixMicros(CellEpoch())));
+  return Ok();
+}
+
+Status PgoutputDecoder::Commit(WireReader& in) {
+  in.Bytes(sizeof(uint8_t) + sizeof(Lsn));  // Flags, and the start of the commit record.
+  const auto commit_end = in.Read<Lsn>();
+  if (!in.sound() || std::exchange(state_, State::kBetween) != State::kTaking) return Ok();
+  position_ = commit_end;
+  return journal_.End(CaptureState(commit_end));
+}
+
+void PgoutputDecoder::Describe(WireReader& in) {
+  LoggedRelation logged = {.oid = in.Read<uint32_t>()};
+  in.Text();  // The schema and the name, which for a partition are not the data set's.
+  in.Text();
+  logged.full_identity = in.Read<char>() == 'f';
+  for (int left = in.Read<uint16_t>(); left > 0 && in.sound(); --left) {
+    in.Read<uint8_t>();  // Flags.
+    logged.attributes.push_back({std::string(in.Text()), in.Read<uint32_t>(), in.Read<int32_t>()});
+  }
+  const uint32_t oid = logged.oid;
+  relations_[oid] = {.logged = std::move(logged)};
+}
+
+StatusOr<const PgoutputDecoder::Relation*> PgoutputDecoder::Resolved(uint32_t oid) {
+  const auto found = relations_.find(oid);
+  if (found == relations_.end()) return DataLoss("pgoutput sent an update of relation {} without describing it", oid);
+  Relation& relation = found->second;
+  if (std::exchange(relation.resolved, true)) return &relation;
+  DBE_ASSIGN(relation.layout, resolve_(relation.logged));
+  if (!relation.layout) return &relation;
+  const auto& columns = relation.layout->columns();
+  for (const LoggedRelation::Attribute& attribute : relation.logged.attributes) {
+    relation.columns.push_back(
+        static_cast<uint32_t>(std::ranges::find(columns, attribute.name, &pb::Column::name) - columns.begin()));
+  }
+  if (!std::ranges::is_permutation(relation.columns, Projection::Whole(relation.layout).columns)) {
+    return DataLoss("pgoutput's columns of {} do not match its layout", relation.layout->dataset());
+  }
+  return &relation;
+}
+
+bool PgoutputDecoder::ReadImage(const Relation& relation, bool may_repeat, WireReader& in, Images& images) {
+  bool sound = in.Read<uint16_t>() == relation.columns.size();
+  for (const uint32_t index : relation.columns) {
+    Column& column = images.columns[index];
+    const auto form = in.Read<char>();
+    if (form == 'n') {
+      column.Add(Cell());
+    } else if (form == 'u' && may_repeat) {
+      column.RepeatLast();  // A large value that did not change is sent only in the before-image.
+    } else {
+      const auto add = form == 'b' ? &AddBinaryValue : &AddTextValue;
+      sound = sound && (form == 'b' || form == 't') &&
+              add(relation.layout->columns(static_cast<int>(index)), in.Bytes(in.Read<uint32_t>()), column);
+    }
+    if (!sound) return false;
+  }
+  return sound;
+}
+
+Status PgoutputDecoder::Change(UpdateType type, WireReader& in) {
+  DBE_ASSIGN(const Relation* relation, Resolved(in.Read<uint32_t>()));
+  if (!relation->layout) return Ok();
+  DBE_ASSIGN(Images * images, journal_.Add(type, relation->layout, in.rest().size()));
+  bool sound = true;
+  if (HasBefore(type)) sound = in.Read<char>() == 'O' && ReadImage(*relation, /*may_repeat=*/false, in, *images);
+  if (HasAfter(type)) sound = sound && in.Read<char>() == 'N' && ReadImage(*relation, HasBefore(type), in, *images);
+  return sound ? Ok() : DataLoss("pgoutput sent a row of {} that cannot be read", relation->layout->dataset());
+}
+
+Status PgoutputDecoder::Truncate(WireReader& in) {
+  std::map<std::string, std::pair<LayoutPtr, int>> emptied;  // With how many of its relations, by data set.
+  auto left = in.Read<uint32_t>();
+  in.Read<uint8_t>();  // Options.
+  for (; left > 0 && in.sound(); --left) {
+    DBE_ASSIGN(const Relation* relation, Resolved(in.Read<uint32_t>()));
+    if (!relation->layout) continue;
+    auto& [layout, count] = emptied[relation->layout->dataset()];
+    layout = relation->layout;
+    ++count;
+  }
+  for (const auto& [dataset, entry] : emptied) {
+    // The log does not say which rows a partition had.
+    const bool whole = entry.second == journal_.datasets().at(dataset).marks.relations_size();
+    DBE_TRY(whole ? journal_.Add(UpdateType::kPurge, entry.first).status() : journal_.MakeReloadDue(dataset));
+  }
+  return Ok();
+}
+
+}  // namespace dbe

@@ -1,0 +1,73 @@
+// Turns the messages of pgoutput, protocol version 1, into a journal's transactions.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "host/journal.h"
+#include "host/postgres/wire.h"
+
+namespace dbe {
+
+// A table as the log describes it at some point.
+struct LoggedRelation {
+  struct Attribute {
+    std::string name;
+    uint32_t type = 0;
+    int32_t modifier = 0;
+  };
+
+  uint32_t oid = 0;
+  bool full_identity = false;
+  std::vector<Attribute> attributes;
+};
+
+class PgoutputDecoder {
+ public:
+  // Gives the layout for a relation's updates, which has the same columns in some order; null drops them. It is
+  // called inside the transaction of the relation's first update after each description of it.
+  using Resolve = std::function<StatusOr<LayoutPtr>(const LoggedRelation&)>;
+
+  PgoutputDecoder(Journal& journal, Resolve resolve, Lsn position)
+      : journal_(journal), resolve_(std::move(resolve)), position_(position) {}
+
+  Status Take(std::string_view message);
+
+  // Every transaction whose commit record starts before this has been taken; any that is sent again is dropped.
+  Lsn position() const { return position_; }
+  void AdvanceTo(Lsn lsn) { position_ = std::max(position_, lsn); }
+  // Drops the transactions that commit at or after `lsn`.
+  void SetLimit(Lsn lsn) { limit_ = lsn; }
+  bool inside_transaction() const { return state_ != State::kBetween; }
+
+  static std::string CaptureState(Lsn lsn);
+  static Lsn LsnOf(const std::string& capture_state);
+
+ private:
+  enum class State { kBetween, kTaking, kDropping };
+
+  struct Relation {
+    LoggedRelation logged;
+    bool resolved = false;
+    LayoutPtr layout;
+    std::vector<uint32_t> columns;  // The layout's index for each attribute.
+  };
+
+  Status Begin(WireReader& in);
+  Status Commit(WireReader& in);
+  void Describe(WireReader& in);
+  StatusOr<const Relation*> Resolved(uint32_t oid);
+  Status Change(UpdateType type, WireReader& in);
+  static bool ReadImage(const Relation& relation, bool may_repeat, WireReader& in, Images& images);
+  Status Truncate(WireReader& in);
+
+  Journal& journal_;
+  const Resolve resolve_;
+  Lsn position_;
+  Lsn limit_ = UINT64_MAX;
+  State state_ = State::kBetween;
+  absl::flat_hash_map<uint32_t, Relation> relations_;
+};
+
+}  // namespace dbe

@@ -1,0 +1,189 @@
+#include "host/postgres/slot_reader.h"
+
+#include <absl/time/clock.h>
+
+#include "host/postgres/copy_rows.h"
+#include "platform/system.h"
+
+namespace dbe {
+namespace {
+
+// Each peek first reads the log again from the slot's restart point, so it pays only for a real backlog.
+constexpr Lsn kPeekFromBytes = 4 << 20;
+constexpr Lsn kLeaveStreamBytes = 32 << 20;
+// The server gathers a peek's whole result before it sends any, in a temporary file if need be.
+constexpr Lsn kPeekBytes = 256 << 20;
+constexpr absl::Duration kLagCheckInterval = absl::Milliseconds(500);
+constexpr absl::Duration kFeedbackInterval = absl::Seconds(1);
+constexpr absl::Duration kNoteInterval = absl::Seconds(5);
+constexpr absl::Duration kLongestGroupCommit = absl::Milliseconds(10);
+constexpr absl::Duration kSlotPatience = absl::Seconds(5);
+
+// Log that holds nothing for us moves the slot but not the audit. This note tells that from a gap.
+constexpr char kConfirmedNote[] = "confirmed";
+
+}  // namespace
+
+std::string LsnText(Lsn lsn) { return fmt::format("{:X}/{:X}", lsn >> 32, lsn & UINT32_MAX); }
+
+Lsn ParseLsn(const std::string& text) {
+  const size_t slash = text.find('/');
+  return slash == std::string::npos
+             ? 0
+             : std::stoull(text, nullptr, 16) << 32 | std::stoull(text.substr(slash + 1), nullptr, 16);
+}
+
+StatusOr<Lsn> SlotReader::StoredPosition(const Journal& journal) {
+  DBE_ASSIGN(const std::string note, journal.catalog().Note(kConfirmedNote));
+  // The note holds only beside the audit that it was written after, not beside an older copy of it.
+  const size_t space = note.find(' ');
+  const Lsn audited = PgoutputDecoder::LsnOf(journal.capture_state());
+  return space != std::string::npos && ParseLsn(note.substr(0, space)) == audited ? ParseLsn(note.substr(space + 1))
+                                                                                  : audited;
+}
+
+StatusOr<Lsn> SlotReader::Confirmable(bool all) {
+  const Lsn audited = PgoutputDecoder::LsnOf(context_.journal.capture_state());
+  if (all && decoder_.position() > std::max(audited, noted_)) {
+    DBE_TRY(context_.journal.catalog().SetNote(kConfirmedNote, LsnText(audited) + " " + LsnText(decoder_.position())));
+    noted_ = decoder_.position();
+  }
+  return std::max(audited, noted_);
+}
+
+void SlotReader::UseBinary(bool binary) {
+  if (std::exchange(binary_, binary) != binary) stream_.reset();
+}
+
+StatusOr<Lsn> SlotReader::FlushedLsn() const {
+  DBE_ASSIGN(const postgres::Row row, queries_.QueryRow("SELECT pg_current_wal_flush_lsn()"));
+  return ParseLsn(row[0]);
+}
+
+// The server takes a moment to notice that the slot's last user, perhaps we ourselves, has gone.
+Status SlotReader::WhenSlotIsFree(absl::FunctionRef<Status()> work) const {
+  const absl::Time deadline = absl::Now() + kSlotPatience;
+  while (true) {
+    const Status status = work();
+    if (!absl::IsAborted(status)) return status;
+    if (absl::Now() > deadline || !SleepUnlessStopped(context_.stop, absl::Milliseconds(5)))
+      return Unavailable("{}", Message(status));
+  }
+}
+
+Status SlotReader::Peek(Lsn up_to) {
+  stream_.reset();
+  if (!peeker_) {
+    DBE_ASSIGN(peeker_, postgres::Connection::Open(url_));
+    // If we are killed, the server should not hold the slot for a result that nobody awaits.
+    DBE_TRY(peeker_->Run("SET work_mem = '16MB'; SET client_connection_check_interval = '500ms'"));
+  }
+  DBE_ASSIGN(const Lsn confirmed, Confirmable(/*all=*/true));
+  DBE_TRY(WhenSlotIsFree([&] {
+    return peeker_->Run(
+        "SELECT pg_replication_slot_advance(slot_name, greatest($2, confirmed_flush_lsn)) "
+        "FROM pg_replication_slots WHERE slot_name = $1",
+        {slot_, LsnText(confirmed)});
+  }));
+  decoder_.SetLimit(up_to);
+  const std::string copy = fmt::format(
+      "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('{0}', '{1}', NULL, 'proto_version', '1', "
+      "'publication_names', '{0}', 'binary', '{2}')) TO STDOUT (FORMAT binary)",
+      slot_, LsnText(up_to), binary_);
+  BinaryCopyRows rows;
+  const Status status = peeker_->CopyOut(copy, [&](std::string_view message) -> Status {
+    if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
+    std::optional<WireReader> row = rows.Row(message);
+    return row ? decoder_.Take(row->Bytes(row->Read<uint32_t>())) : Ok();
+  });
+  if (absl::IsAborted(status)) return Unavailable("{}", Message(status));
+  DBE_TRY(status);
+  decoder_.SetLimit(UINT64_MAX);
+  decoder_.AdvanceTo(up_to);
+  return context_.journal.Commit();
+}
+
+Status SlotReader::ReadExactlyTo(Lsn lsn) {
+  while (decoder_.position() < lsn) DBE_TRY(Peek(std::min(lsn, decoder_.position() + kPeekBytes)));
+  return Ok();
+}
+
+Status SlotReader::StartStream() {
+  peeker_.reset();
+  DBE_ASSIGN(postgres::Connection stream, postgres::Connection::Open(url_, postgres::Connection::Mode::kReplication));
+  DBE_TRY(WhenSlotIsFree([&] {
+    return stream.Run(
+        fmt::format("START_REPLICATION SLOT {0} LOGICAL {1} (proto_version '1', publication_names '{0}', binary '{2}', "
+                    "messages 'true')",
+                    slot_, LsnText(decoder_.position()), binary_));
+  }));
+  stream_ = std::move(stream);
+  return SendFeedback(/*all=*/true);
+}
+
+Status SlotReader::SendFeedback(bool all) {
+  DBE_ASSIGN(const Lsn confirmed, Confirmable(all));
+  last_feedback_ = absl::Now();
+  if (all) last_note_ = last_feedback_;
+  reply_requested_ = false;
+  // Received, flushed and applied; then a clock, and whether we want a reply, both left at zero.
+  std::string message = "r";
+  for (const Lsn lsn : {decoder_.position(), confirmed, confirmed, Lsn{0}}) {
+    for (int shift = 56; shift >= 0; shift -= 8) message += static_cast<char>(lsn >> shift);
+  }
+  return stream_->Send(message + '\0');
+}
+
+Status SlotReader::TakeStreamed(std::string_view message) {
+  WireReader in(message);
+  const auto kind = in.Read<char>();
+  const auto lsn = in.Read<Lsn>();
+  if (kind == 'w') {
+    in.Bytes(sizeof(Lsn) + sizeof(int64_t));  // The end of the log, and a clock.
+    return decoder_.Take(in.rest());
+  }
+  in.Read<int64_t>();
+  reply_requested_ |= in.Read<uint8_t>() != 0;
+  // A keepalive tells how far the server has decoded.
+  if (kind == 'k' && in.sound() && !decoder_.inside_transaction()) decoder_.AdvanceTo(lsn);
+  return Ok();
+}
+
+Status SlotReader::Drain(absl::Duration patience) {
+  std::optional<absl::Time> first_message;
+  bool waited = false;
+  while (true) {
+    if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
+    DBE_ASSIGN(const bool received, stream_->Receive([&](std::string_view message) { return TakeStreamed(message); }));
+    if (decoder_.inside_transaction()) {
+      if (reply_requested_ || (!received && absl::Now() - last_feedback_ >= kFeedbackInterval))
+        DBE_TRY(SendFeedback(/*all=*/false));
+      if (!received) context_.waker.Wait(kFeedbackInterval, stream_->socket());
+    } else if (received) {
+      const absl::Time now = absl::Now();
+      if (!first_message) first_message = now;
+      if (now - *first_message >= kLongestGroupCommit) break;
+    } else if (first_message || std::exchange(waited, true) || !context_.waker.Wait(patience, stream_->socket())) {
+      break;
+    }
+  }
+  DBE_TRY(context_.journal.Commit());
+  const absl::Time now = absl::Now();
+  if (!reply_requested_ && now - last_feedback_ < kFeedbackInterval) return Ok();
+  // A server that is shutting down waits until we confirm all.
+  return SendFeedback(reply_requested_ || now - last_note_ >= kNoteInterval);
+}
+
+Status SlotReader::Step(absl::Duration patience) {
+  if (!stream_ || absl::Now() - last_lag_check_ >= kLagCheckInterval) {
+    last_lag_check_ = absl::Now();
+    DBE_ASSIGN(const Lsn flushed, FlushedLsn());
+    const Lsn position = decoder_.position();
+    if (flushed > position + (stream_ ? kLeaveStreamBytes : kPeekFromBytes))
+      return Peek(std::min(flushed, position + kPeekBytes));
+  }
+  if (!stream_) DBE_TRY(StartStream());
+  return Drain(std::min(patience, kLagCheckInterval));
+}
+
+}  // namespace dbe

@@ -1,0 +1,291 @@
+#include "host/sqlite/sqlite_capture.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/time/clock.h>
+#include <sqlite3.h>
+
+#include <algorithm>
+
+#include "audit/record.h"
+#include "audit/sqlite_cell.h"
+#include "platform/text.h"
+#include "sql/quote.h"
+
+namespace dbe {
+namespace {
+
+constexpr absl::Duration kBusyPollInterval = absl::Milliseconds(2);
+constexpr absl::Duration kIdlePollInterval = absl::Milliseconds(25);
+constexpr absl::Duration kQuietAfter = absl::Seconds(1);
+constexpr absl::Duration kTrimPatience = absl::Milliseconds(50);
+constexpr absl::Duration kLongestArmingDelay = absl::Seconds(3);
+// Trimming waits for a quiet time once this much is logged, and stops waiting at the larger size.
+constexpr size_t kTrimWhenQuietBytes = 1 << 20;
+constexpr size_t kTrimAnywayBytes = 64 << 20;
+// Whatever its size, the log should not keep deleted rows for ever.
+constexpr absl::Duration kTrimAllAfterQuiet = absl::Seconds(60);
+
+int64_t SeqOf(const std::string& state) { return ParseNumber<int64_t>(state.substr(0, state.find(':'))).value_or(0); }
+
+// Adds the row's cells from `first_column` on.
+Status AddImage(const sqlite::Statement& row, int first_column, Images& images) {
+  if (first_column + std::ssize(images.columns) > row.column_count())
+    return DataLoss("the capture log has lost columns");
+  for (Column& column : images.columns) column.Add(ReadSqliteCell(row, first_column++));
+  return Ok();
+}
+
+size_t RowBytes(const sqlite::Statement& row, int first_column, int columns) {
+  size_t bytes = 0;
+  for (int column = first_column; column < first_column + columns; ++column)
+    bytes += sizeof(int64_t) + ReadSqliteCell(row, column).bytes.size();
+  return bytes;
+}
+
+// Reads through a connection that is inside a transaction.
+class SqliteSnapshot final : public Snapshot {
+ public:
+  explicit SqliteSnapshot(std::shared_ptr<sqlite::Database> database) : database_(std::move(database)) {}
+
+  Status Read(const Layout& layout, AddRow add_row) override {
+    const auto append_name = [](std::string* out, const pb::Column& column) { *out += QuoteName(column.name()); };
+    DBE_ASSIGN(sqlite::Statement select,
+               database_->Prepare(fmt::format("SELECT {} FROM {}", absl::StrJoin(layout.columns(), ", ", append_name),
+                                              QuoteName(layout.table()))));
+    while (true) {
+      DBE_ASSIGN(const bool found, select.Step());
+      if (!found) return Ok();
+      DBE_ASSIGN(Images * images, add_row(RowBytes(select, 0, layout.columns_size())));
+      DBE_TRY(AddImage(select, 0, *images));
+    }
+  }
+
+ private:
+  const std::shared_ptr<sqlite::Database> database_;
+};
+
+class SqliteCapture final : public Capture {
+ public:
+  SqliteCapture(const SqliteSource& source, const CaptureContext& context, sqlite::Database database)
+      : source_(source),
+        context_(context),
+        database_(std::make_shared<sqlite::Database>(std::move(database))),
+        state_(context.journal.capture_state()) {}
+
+  Status Poll(absl::Duration patience) override {
+    DBE_ASSIGN(const int64_t version, database_->QueryInteger("PRAGMA data_version"));
+    const absl::Time now = absl::Now();
+    const bool changed = std::exchange(data_version_, version) != version;
+    if (changed) last_change_ = now;
+    const absl::Duration quiet_for = now - last_change_;
+    if (arming_due_ && (quiet_for >= kQuietAfter || now >= *arming_due_)) return CatchUp();
+    if (changed && !arming_due_) {
+      DBE_ASSIGN(const bool armed, TakeLog(database_));
+      DBE_TRY(database_->Execute("COMMIT"));
+      if (!armed) arming_due_ = now + kLongestArmingDelay;
+    }
+    if (untrimmed_bytes_ >= (quiet_for >= kTrimAllAfterQuiet ? 1
+                             : quiet_for >= kQuietAfter      ? kTrimWhenQuietBytes
+                                                             : kTrimAnywayBytes))
+      DBE_TRY(Trim());
+    DBE_TRY(CheckFile());
+    context_.waker.Wait(std::min(patience, quiet_for < kQuietAfter ? kBusyPollInterval : kIdlePollInterval));
+    return Ok();
+  }
+
+  Status CatchUp() override {
+    DBE_TRY(CheckFile());
+    DBE_TRY(CatchUpThrough(database_));
+    return database_->Execute("COMMIT");
+  }
+
+  StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot() override {
+    DBE_ASSIGN(sqlite::Database opened, source_.Open());
+    const auto database = std::make_shared<sqlite::Database>(std::move(opened));
+    DBE_TRY(CatchUpThrough(database));
+    return std::make_unique<SqliteSnapshot>(database);
+  }
+
+ private:
+  // Leaves a read transaction open. Reads nothing, and returns false, if the triggers do not fit the schema.
+  StatusOr<bool> TakeLog(const std::shared_ptr<sqlite::Database>& database) {
+    DBE_TRY(database->Execute("BEGIN"));
+    DBE_ASSIGN(const int64_t schema_version, database->QueryInteger("PRAGMA schema_version"));
+    const bool schema_changed = schema_version != schema_version_;
+    if (schema_changed) {
+      DBE_ASSIGN(const std::optional<std::string> lineage, source_.triggers.Lineage(*database));
+      if (lineage != context_.journal.end().identity.lineage)
+        return Gap(source_.name, "the database is no longer prepared for this audit");
+    }
+    DBE_ASSIGN(const std::string found, SqliteStateAt(*database, source_.triggers, SeqOf(state_)));
+    if (found != state_)
+      return Gap(source_.name, "the database's log does not continue the audit, as after a restore from a backup");
+    std::vector<Table> changed;
+    if (schema_changed) {
+      DBE_ASSIGN(SqliteTriggers::Arming arming, PlanArming(*database));
+      if (!arming.statements.empty()) return false;
+      tables_ = std::move(arming.tables);
+      std::ranges::copy_if(tables_, std::back_inserter(changed), [&](const Table& table) {
+        const auto known = context_.journal.datasets().find(table.layout.dataset());
+        return known == context_.journal.datasets().end() || known->second.marks.rows() != table.marks.rows();
+      });
+    }
+    DBE_TRY(WriteTransaction(database, changed, schema_changed));
+    schema_version_ = schema_version;
+    return true;
+  }
+
+  StatusOr<SqliteTriggers::Arming> PlanArming(const sqlite::Database& database) const {
+    DBE_ASSIGN(const SqliteSchema schema, ReadSqliteSchema(database, source_.choice));
+    return source_.triggers.Arm(database, schema);
+  }
+
+  // An open connection would go on watching a file that has been replaced.
+  Status CheckFile() const {
+    int moved = 0;
+    sqlite3_file_control(database_->get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved == 0 ? Ok() : Unavailable("{} was moved or replaced", source_.file.string());
+  }
+
+  Status CatchUpThrough(const std::shared_ptr<sqlite::Database>& database) {
+    while (true) {
+      DBE_ASSIGN(const bool armed, TakeLog(database));
+      if (armed) break;
+      DBE_TRY(database->Execute("COMMIT"));
+      DBE_ASSIGN(sqlite::Transaction transaction,
+                 sqlite::Transaction::Begin(*database_, sqlite::Transaction::Mode::kWrite));
+      DBE_ASSIGN(const SqliteTriggers::Arming arming, PlanArming(*database_));
+      DBE_TRY(ExecuteAll(*database_, arming.statements));
+      DBE_TRY(transaction.Commit());
+      if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
+    }
+    arming_due_.reset();
+    return Ok();
+  }
+
+  Status WriteTransaction(const std::shared_ptr<sqlite::Database>& database, const std::vector<Table>& changed,
+                          bool schema_changed) {
+    Journal& journal = context_.journal;
+    if (schema_changed) IndexLayouts();
+    journal.Begin(absl::ToUnixMicros(absl::Now()));
+    DBE_ASSIGN(const int64_t last_seq, CopyLog(*database, changed));
+    SqliteSnapshot snapshot(database);
+    for (const Table& table : changed) DBE_TRY(Reload(journal, table, snapshot, context_.stop));
+    if (schema_changed) {
+      journal.ForgetAllBut(tables_);
+      IndexLayouts();
+    }
+    if (last_seq != SeqOf(state_)) {
+      DBE_ASSIGN(state_, SqliteStateAt(*database, source_.triggers, last_seq));
+    }
+    DBE_TRY(journal.End(state_));
+    return journal.Commit();
+  }
+
+  void IndexLayouts() {
+    layouts_.clear();
+    for (const auto& [name, dataset] : context_.journal.datasets()) {
+      for (const uint64_t capture : dataset.marks.relations()) layouts_[capture] = dataset.layout;
+    }
+  }
+
+  // Null for rows of a capture that was replaced before we saw it; the reload covers them.
+  StatusOr<LayoutPtr> LayoutFor(uint64_t capture, const std::vector<Table>& changed) {
+    const auto [entry, added] = layouts_.try_emplace(capture);
+    if (!added) return entry->second;
+    const auto table =
+        std::ranges::find(changed, capture, [](const Table& candidate) { return candidate.marks.relations(0); });
+    if (table == changed.end()) return nullptr;
+    DBE_ASSIGN(entry->second, context_.journal.DefineInterim(table->layout));
+    return entry->second;
+  }
+
+  // Returns the last row's number.
+  StatusOr<int64_t> CopyLog(const sqlite::Database& database, const std::vector<Table>& changed) {
+    DBE_ASSIGN(sqlite::Statement row,
+               database.Prepare("SELECT * FROM " + source_.triggers.LogTable() + " WHERE seq > ? ORDER BY seq"));
+    int64_t seq = SeqOf(state_);
+    row.With(seq);
+    Images* awaiting_after = nullptr;
+    while (true) {
+      DBE_ASSIGN(const bool found, row.Step());
+      if (!found && awaiting_after == nullptr) return seq;
+      const auto kind = static_cast<LogKind>(row.Integer(2));
+      if (!found || row.Integer(0) != ++seq) return Gap(source_.name, "rows are missing from the database's log");
+      if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
+      DBE_ASSIGN(const LayoutPtr layout, LayoutFor(row.Integer(1), changed));
+      if (!layout) continue;
+      const size_t bytes = RowBytes(row, kLogImageColumn, layout->columns_size());
+      untrimmed_bytes_ += bytes;
+      Images* images = std::exchange(awaiting_after, nullptr);
+      if ((kind == LogKind::kAfter) != (images != nullptr) || (images != nullptr && images->layout != layout)) {
+        return Gap(source_.name, "the database's log has been tampered with");
+      }
+      if (images == nullptr) {
+        const UpdateType type = kind == LogKind::kCreate   ? UpdateType::kCreate
+                                : kind == LogKind::kDelete ? UpdateType::kDelete
+                                                           : UpdateType::kModify;
+        DBE_ASSIGN(images, context_.journal.Add(type, layout, bytes * ImageCount(type)));
+        if (type == UpdateType::kModify) awaiting_after = images;
+      }
+      DBE_TRY(AddImage(row, kLogImageColumn, *images));
+    }
+  }
+
+  // The row at the committed state stays: it keeps the numbering going, and proves that the log continues the audit.
+  Status Trim() {
+    const int64_t seq = SeqOf(context_.journal.capture_state());
+    database_->SetPatience(kTrimPatience);
+    const Status status = database_->Run("DELETE FROM " + source_.triggers.LogTable() + " WHERE seq < ?", seq);
+    database_->SetPatience(sqlite::Database::kUsualPatience);
+    if (status.ok()) untrimmed_bytes_ = 0;
+    return absl::IsUnavailable(status) ? Ok() : status;
+  }
+
+  const SqliteSource& source_;
+  const CaptureContext context_;
+  const std::shared_ptr<sqlite::Database> database_;
+  std::string state_;
+  int64_t data_version_ = -1;
+  int64_t schema_version_ = -1;
+  std::vector<Table> tables_;
+  absl::flat_hash_map<uint64_t, LayoutPtr> layouts_;  // By capture number.
+  absl::Time last_change_;
+  std::optional<absl::Time> arming_due_;
+  size_t untrimmed_bytes_ = 1;  // An earlier run may have left some.
+};
+
+}  // namespace
+
+StatusOr<sqlite::Database> SqliteSource::Open() const {
+  if (!Exists(file))
+    return Refused("there is no SQLite database at {}; check `database` in [host.source.{}]", file.string(), name);
+  return sqlite::Database::Open(file, sqlite::Database::Mode::kExisting);
+}
+
+StatusOr<std::unique_ptr<Capture>> ConnectSqlite(const SqliteSource& source, const CaptureContext& context) {
+  DBE_ASSIGN(sqlite::Database database, source.Open());
+  auto capture = std::make_unique<SqliteCapture>(source, context, std::move(database));
+  DBE_TRY(capture->Poll(absl::ZeroDuration()));
+  return capture;
+}
+
+StatusOr<std::string> SqliteStateAt(const sqlite::Database& database, const SqliteTriggers& triggers, int64_t seq) {
+  DBE_ASSIGN(sqlite::Statement row, database.Prepare("SELECT * FROM " + triggers.LogTable() + " WHERE seq = ?"));
+  DBE_ASSIGN(const bool found, row.With(seq).Step());
+  if (!found) return "";
+  uint64_t hash = 0;
+  for (int column = 0; column < row.column_count(); ++column) {
+    // Nulls do not count, because the log gains columns.
+    const Cell cell = ReadSqliteCell(row, column);
+    if (cell.tag != Tag::kNull) hash = hash * 31 + Hash(cell.bytes) + cell.word + column;
+  }
+  return fmt::format("{}:{:08x}", seq, static_cast<uint32_t>(hash ^ hash >> 32));
+}
+
+Status ExecuteAll(const sqlite::Database& database, const std::vector<std::string>& statements) {
+  for (const std::string& statement : statements) DBE_TRY(database.Execute(statement));
+  return Ok();
+}
+
+}  // namespace dbe

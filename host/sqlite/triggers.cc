@@ -1,0 +1,246 @@
+#include "host/sqlite/triggers.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <set>
+
+#include "sql/quote.h"
+
+namespace dbe {
+namespace {
+
+constexpr char kStateTables[] =
+    R"(SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '_dbenterprise_*.state')";
+
+template <typename Item>
+std::string Listed(int count, std::string_view separator, Item item) {
+  std::string list;
+  for (int i = 0; i < count; ++i) list += (i == 0 ? "" : std::string(separator)) + item(i);
+  return list;
+}
+
+std::string Slots(int count) {
+  return Listed(count, ", ", [](int i) { return fmt::format("v{}", i); });
+}
+
+int Width(const SqliteSchema& schema) {
+  int width = 1;
+  for (const SqliteTable& table : schema.tables) width = std::max(width, table.layout.columns_size());
+  return width;
+}
+
+// The pieces of SQL for one table. The table is `t` in them, and the table of rivals goes by its own name.
+class TableSql {
+ public:
+  TableSql(const SqliteTable& table, std::string rivals) : table_(table), rivals_(std::move(rivals)) {}
+
+  std::string Column(int column) const { return QuoteName(table_.layout.columns(column).name()); }
+
+  std::string Image(std::string_view row) const {
+    return Listed(table_.layout.columns_size(), ", ", [&](int i) { return fmt::format("{}.{}", row, Column(i)); });
+  }
+
+  // Whether `row` is the one that `other` is, or that a rival was if `other` is empty.
+  std::string SameRow(std::string_view row, std::string_view other = "") const {
+    if (!table_.rowid.empty()) {
+      return other.empty() ? fmt::format("{}.{} = {}.id", row, table_.rowid, rivals_)
+                           : fmt::format("{0}.{2} = {1}.{2}", row, other, table_.rowid);
+    }
+    return Listed(static_cast<int>(table_.primary_key.terms.size()), " AND ", [&](int i) {
+      const SqliteUniqueIndex::Term& term = table_.primary_key.terms[i];
+      const std::string right =
+          other.empty() ? fmt::format("{}.v{}", rivals_, term.column) : fmt::format("{}.{}", other, term.sql);
+      return fmt::format("{}.{} = {} COLLATE {}", row, term.sql, right, QuoteName(term.collation));
+    });
+  }
+
+  // One condition for each way in which a row can collide with NEW, each of which an index can answer.
+  std::vector<std::string> Collisions() const {
+    std::vector<std::string> collisions;
+    if (!table_.rowid.empty()) collisions.push_back(SameRow("t", "NEW"));
+    const std::string new_row =
+        Listed(table_.layout.columns_size(), ", ", [&](int i) { return fmt::format("NEW.{0} AS {0}", Column(i)); });
+    for (const SqliteUniqueIndex& index : table_.unique_indexes) {
+      std::string collision = Listed(static_cast<int>(index.terms.size()), " AND ", [&](int i) {
+        const SqliteUniqueIndex::Term& term = index.terms[i];
+        const std::string value =
+            term.column >= 0 ? "NEW." + term.sql : fmt::format("(SELECT {} FROM (SELECT {}))", term.sql, new_row);
+        return fmt::format("({}) = {} COLLATE {}", term.sql, value, QuoteName(term.collation));
+      });
+      if (!index.condition.empty()) collision += fmt::format(" AND ({})", index.condition);
+      collisions.push_back(std::move(collision));
+    }
+    return collisions;
+  }
+
+  // True for every update that could cause a collision.
+  std::string MayCollide() const {
+    std::set<std::string> watched;
+    if (!table_.rowid.empty()) watched.insert(table_.rowid);
+    for (const SqliteUniqueIndex& index : table_.unique_indexes) {
+      for (const SqliteUniqueIndex::Term& term : index.terms) {
+        if (term.column < 0 || !index.condition.empty()) return "1";
+        watched.insert(term.sql);
+      }
+    }
+    return absl::StrJoin(watched, " OR ", [](std::string* out, const std::string& name) {
+      *out += fmt::format("NEW.{0} IS NOT OLD.{0} COLLATE BINARY", name);
+    });
+  }
+
+ private:
+  const SqliteTable& table_;
+  const std::string rivals_;
+};
+
+}  // namespace
+
+std::string SqliteTriggers::Own(std::string_view name) const { return QuoteName(prefix_ + std::string(name)); }
+
+std::string SqliteTriggers::LogTable() const { return Own("log"); }
+
+std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable& table, int64_t capture) const {
+  const std::string name = QuoteName(table.layout.table());
+  const std::string rivals = Own("rivals");
+  const std::string slots = Slots(table.layout.columns_size());
+  const TableSql sql(table, rivals);
+  const std::string log = fmt::format("INSERT INTO {} (capture, kind, {})", LogTable(), slots);
+  const std::string forget = fmt::format("DELETE FROM {} WHERE capture = {}", rivals, capture);
+  const auto row = [&](LogKind kind, std::string_view image) {
+    return fmt::format("({}, {}, {})", capture, static_cast<int>(kind), sql.Image(image));
+  };
+  const auto find_rivals = [&](const std::string& also) {
+    std::string statements = forget + ";";
+    const std::vector<std::string> collisions = sql.Collisions();
+    for (size_t i = 0; i < collisions.size(); ++i) {
+      statements += fmt::format(" INSERT INTO {} (capture, id, {}) SELECT {}, {}, {} FROM {} AS t WHERE {}{}", rivals,
+                                slots, capture, table.rowid.empty() ? "NULL" : "t." + table.rowid, sql.Image("t"), name,
+                                collisions[i], also);
+      for (size_t earlier = 0; earlier < i; ++earlier)
+        statements += fmt::format(" AND NOT ifnull({}, 0)", collisions[earlier]);
+      statements += ";";
+    }
+    return statements;
+  };
+  const std::string log_evicted = fmt::format(
+      "{} SELECT capture, {}, {} FROM {} WHERE capture = {} AND ({} OR NOT EXISTS (SELECT 1 FROM {} AS t WHERE {}))",
+      log, static_cast<int>(LogKind::kDelete), slots, rivals, capture, sql.SameRow("NEW"), name, sql.SameRow("t"));
+  std::map<std::string, std::string> triggers;
+  const auto add = [&](const std::string& suffix, const std::string& event, const std::string& when,
+                       const std::string& body) {
+    const std::string trigger = fmt::format("{}{}.{}", prefix_, capture, suffix);
+    triggers[trigger] =
+        fmt::format("CREATE TRIGGER {} {} ON {}{} BEGIN {} END", QuoteName(trigger), event, name, when, body);
+  };
+  add("before_insert", "BEFORE INSERT", "", find_rivals(""));
+  add("before_update", "BEFORE UPDATE", " WHEN " + sql.MayCollide(),
+      find_rivals(fmt::format(" AND NOT ({})", sql.SameRow("t", "OLD"))));
+  add("insert", "AFTER INSERT", "", fmt::format("{}; {} VALUES {};", log_evicted, log, row(LogKind::kCreate, "NEW")));
+  add("update", "AFTER UPDATE", "",
+      fmt::format("{0} AND ({1}); {2} VALUES {3}; {2} VALUES {4};", log_evicted, sql.MayCollide(), log,
+                  row(LogKind::kBefore, "OLD"), row(LogKind::kAfter, "NEW")));
+  // With recursive triggers on, an eviction does fire this one, and must not be logged twice.
+  add("delete", "AFTER DELETE", "",
+      fmt::format("{} AND {}; {} VALUES {};", forget, sql.SameRow("OLD"), log, row(LogKind::kDelete, "OLD")));
+  return triggers;
+}
+
+StatusOr<std::optional<std::string>> SqliteTriggers::Lineage(const sqlite::Database& database) const {
+  DBE_ASSIGN(const auto tables, database.Query(std::string(kStateTables) + " AND name = ?", prefix_ + "state"));
+  if (tables.empty()) return std::nullopt;
+  DBE_ASSIGN(const auto rows, database.Query("SELECT lineage FROM " + Own("state")));
+  return rows.empty() ? "" : rows[0][0];
+}
+
+StatusOr<std::string> SqliteTriggers::EarlierJournalMode(const sqlite::Database& database) {
+  DBE_ASSIGN(const auto tables, database.Query(kStateTables));
+  if (tables.empty()) return "";
+  DBE_ASSIGN(const auto rows, database.Query("SELECT journal_mode FROM " + QuoteName(tables[0][0])));
+  return rows.empty() ? "" : rows[0][0];
+}
+
+StatusOr<bool> SqliteTriggers::SharedWithOtherSources(const sqlite::Database& database) const {
+  DBE_ASSIGN(const auto others, database.Query(std::string(kStateTables) + " AND name <> ?", prefix_ + "state"));
+  return !others.empty();
+}
+
+std::vector<std::string> SqliteTriggers::Install(const std::string& lineage, const std::string& journal_mode,
+                                                 const SqliteSchema& schema) const {
+  const std::string slots = Slots(Width(schema));
+  return {
+      fmt::format("CREATE TABLE {} (lineage, journal_mode, last_capture)", Own("state")),
+      fmt::format("INSERT INTO {} VALUES ({}, {}, 0)", Own("state"), QuoteText(lineage), QuoteText(journal_mode)),
+      fmt::format("CREATE TABLE {} (capture INTEGER PRIMARY KEY, name, definition)", Own("tables")),
+      fmt::format("CREATE TABLE {} (capture, id, {})", Own("rivals"), slots),
+      fmt::format("CREATE TABLE {} (seq INTEGER PRIMARY KEY, capture, kind, {})", LogTable(), slots),
+      fmt::format("INSERT INTO {} (capture, kind, v0) VALUES (0, {}, {})", LogTable(),
+                  static_cast<int>(LogKind::kStart), QuoteText(lineage)),
+  };
+}
+
+StatusOr<SqliteTriggers::Arming> SqliteTriggers::Arm(const sqlite::Database& database, const SqliteSchema& schema,
+                                                     bool installed) const {
+  std::map<std::string, std::pair<int64_t, std::string>> armed;  // Capture number and definition, by table.
+  std::map<std::string, std::string> present;  // Our triggers that no later one of the application's overtakes.
+  std::set<std::string> unwanted;
+  int64_t last_capture = 0;
+  Arming arming;
+  if (installed) {
+    DBE_ASSIGN(last_capture, database.QueryInteger("SELECT last_capture FROM " + Own("state")));
+    DBE_ASSIGN(const auto tables, database.Query("SELECT name, capture, definition FROM " + Own("tables")));
+    for (const sqlite::Row& row : tables) armed[row[0]] = {std::stoll(row[1]), row[2]};
+    DBE_ASSIGN(const auto triggers,
+               database.Query(
+                   "SELECT name, lower(tbl_name), sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid DESC"));
+    std::set<std::string> overtaken;
+    for (const sqlite::Row& row : triggers) {
+      if (!row[0].starts_with(kOwnTablePrefix)) overtaken.insert(row[1]);
+      if (!row[0].starts_with(prefix_)) continue;
+      unwanted.insert(row[0]);
+      if (!overtaken.contains(row[1])) present[row[0]] = row[2];
+    }
+    DBE_ASSIGN(const int64_t columns,
+               database.QueryInteger("SELECT count(*) FROM pragma_table_info(?)", prefix_ + "log"));
+    for (int64_t slot = columns - kLogImageColumn; slot < Width(schema); ++slot) {
+      for (const char* table : {"log", "rivals"})
+        arming.statements.push_back(fmt::format("ALTER TABLE {} ADD COLUMN v{}", Own(table), slot));
+    }
+  }
+  std::vector<std::string> additions;
+  for (const SqliteTable& table : schema.tables) {
+    const auto known = armed.find(table.layout.table());
+    int64_t capture = known != armed.end() && known->second.second == table.definition ? known->second.first : 0;
+    const std::map<std::string, std::string> expected = TriggersFor(table, capture);
+    if (std::ranges::all_of(expected, [&](const auto& trigger) { return present[trigger.first] == trigger.second; })) {
+      for (const auto& [name, sql] : expected) unwanted.erase(name);
+      armed.erase(table.layout.table());
+    } else {
+      capture = ++last_capture;
+      additions.push_back(fmt::format("INSERT INTO {} VALUES ({}, {}, {})", Own("tables"), capture,
+                                      QuoteText(table.layout.table()), QuoteText(table.definition)));
+      for (const auto& [name, sql] : TriggersFor(table, capture)) additions.push_back(sql);
+    }
+    pb::CaptureMarks& marks = arming.tables.emplace_back(Table{table.layout, {}}).marks;
+    marks.set_rows(std::to_string(capture));
+    marks.add_relations(capture);
+  }
+  if (!additions.empty())
+    additions.push_back(fmt::format("UPDATE {} SET last_capture = {}", Own("state"), last_capture));
+  for (const std::string& trigger : unwanted) arming.statements.push_back("DROP TRIGGER " + QuoteName(trigger));
+  for (const auto& [name, stale] : armed)
+    arming.statements.push_back(fmt::format("DELETE FROM {} WHERE capture = {}", Own("tables"), stale.first));
+  std::ranges::move(additions, std::back_inserter(arming.statements));
+  return arming;
+}
+
+StatusOr<std::vector<std::string>> SqliteTriggers::Uninstall(const sqlite::Database& database) const {
+  DBE_ASSIGN(const auto objects,
+             database.Query("SELECT upper(type), name FROM sqlite_schema WHERE name GLOB ? ORDER BY type DESC, name",
+                            prefix_ + "*"));
+  std::vector<std::string> statements;
+  for (const sqlite::Row& row : objects) statements.push_back(fmt::format("DROP {} {}", row[0], QuoteName(row[1])));
+  return statements;
+}
+
+}  // namespace dbe

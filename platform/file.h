@@ -1,0 +1,75 @@
+// The one way to the disk. Files and folders made here are their owner's alone.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <boost/filesystem/path.hpp>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "platform/descriptor.h"
+#include "platform/status.h"
+
+namespace dbe {
+
+using Path = boost::filesystem::path;
+
+class File {
+ public:
+  enum class Mode {
+    kRead,
+    kWrite,    // Creates the file if it is missing.
+    kReplace,  // Also empties it.
+  };
+
+  File() = default;
+  static StatusOr<File> Open(const Path& path, Mode mode);
+
+  // Returns less than `size` only at the end of the file.
+  StatusOr<size_t> ReadAt(uint64_t offset, char* buffer, size_t size) const;
+  Status WriteAt(uint64_t offset, std::string_view bytes) const;
+  Status Truncate(uint64_t size) const;
+  // Makes the contents durable. A new file's name also needs SyncDirectory.
+  Status Sync() const;
+  StatusOr<uint64_t> Size() const;
+
+  // Takes the file's lock until it is closed or the process dies. False if another open file has it.
+  StatusOr<bool> TryLock() const;
+  bool LockedElsewhere() const;
+
+  bool is_open() const { return descriptor_.valid(); }
+  const Path& path() const { return path_; }
+
+ private:
+  Descriptor descriptor_;
+  Path path_;
+};
+
+struct FileFacts {
+  uint64_t size = 0;
+  absl::Time modified;
+};
+
+StatusOr<std::string> ReadFile(const Path& path);
+// Readers see the old contents or the new. With `durable`, so does a restart after a power loss.
+Status ReplaceFile(const Path& path, std::string_view contents, bool durable = true);
+// Durable when it returns.
+Status Rename(const Path& from, const Path& to);
+// Removes a file or a whole folder. A missing one is no error.
+Status Remove(const Path& path);
+Status MakeDirectories(const Path& path);
+Status SyncDirectory(const Path& path);
+// Sorted names. A missing folder is empty.
+StatusOr<std::vector<std::string>> ListDirectory(const Path& path);
+StatusOr<FileFacts> Inspect(const Path& path);
+bool Exists(const Path& path);
+// On the volume that holds `path`, or would hold it.
+StatusOr<uint64_t> FreeBytes(const Path& path);
+
+// Locks `path`, creating it and its folder. Fails with kAborted if it is still held elsewhere after `patience`.
+StatusOr<File> LockFile(const Path& path, absl::Duration patience = absl::ZeroDuration());
+bool IsLocked(const Path& path);
+
+}  // namespace dbe

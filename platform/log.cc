@@ -1,0 +1,69 @@
+#include "platform/log.h"
+
+#include <spdlog/sinks/rotating_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+
+namespace dbe {
+namespace {
+
+constexpr size_t kLogFileBytes = 10 << 20;
+constexpr size_t kOlderLogFiles = 4;
+
+spdlog::logger& Logger() {
+  // Never destroyed: library threads may log while the process exits.
+  static auto* const logger = [] {
+    auto* created = new spdlog::logger("", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    created->set_pattern("%v");
+    created->flush_on(spdlog::level::info);
+    return created;
+  }();
+  return *logger;
+}
+
+}  // namespace
+
+Status StartLogFile(const Path& directory, const std::string& role, bool stamp_terminal) {
+  DBE_TRY(MakeDirectories(directory));
+  const std::string pattern = "%Y-%m-%dT%H:%M:%S.%e%z %l " + role + ": %v";
+  try {
+    auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>((directory / (role + ".log")).string(),
+                                                                       kLogFileBytes, kOlderLogFiles);
+    file->set_pattern(pattern);
+    if (stamp_terminal) Logger().set_pattern(pattern);
+    Logger().sinks().push_back(std::move(file));
+  } catch (const spdlog::spdlog_ex& error) {
+    return Refused("{}", error.what());
+  }
+  return Ok();
+}
+
+void Log(LogLevel level, const std::string& message) {
+  constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  Logger().log(kLevels[static_cast<int>(level)], message);
+}
+
+void FailCheck(const char* file, int line, const char* condition, const std::string& values) {
+  Log(LogLevel::kError, fmt::format("internal error at {}:{}: expected {}; {}", file, line, condition, values));
+  std::abort();
+}
+
+void Fault::Set(const Status& status) {
+  const std::lock_guard lock(mutex_);
+  if (status == status_) return;
+  status_ = status;
+  if (status.ok()) {
+    LogInfo("{}: working again", subject_);
+  } else {
+    LogWarning("{}: {}", subject_, Message(status));
+  }
+}
+
+Status Fault::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+}  // namespace dbe

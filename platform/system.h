@@ -1,0 +1,36 @@
+// Facts about this process and machine.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "platform/file.h"
+
+namespace dbe {
+
+// For servers: files that libraries create are private too, and as many sockets may be open as the system allows.
+void BecomeServer();
+
+// Turns SIGTERM and Ctrl-C into a stop request; a second one ends the process. Call it before any thread starts.
+std::stop_source StopOnSignals();
+
+// False if a stop was requested first.
+bool SleepUnlessStopped(const std::stop_token& stop, absl::Duration duration);
+
+// From the system's secure generator.
+uint64_t RandomWord();
+std::string RandomHex(size_t bytes);
+
+std::optional<std::string> Environment(const std::string& name);
+std::string HostName();
+int ProcessId();
+bool ErrorStreamIsTerminal();
+// One of the product's programs, in the folder of the running one.
+Path SiblingProgram(const std::string& name);
+Path InstalledConfigPath();
+
+}  // namespace dbe

@@ -1,0 +1,1 @@
+dbe_folder(rpc USES dbe_config PkgConfig::OPENSSL ${GRPC_REFLECTION})

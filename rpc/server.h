@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/run_folder.h"
+#include "platform/descriptor.h"
+#include "rpc/gate.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace dbe {
+
+// The Replication service with health and reflection, on connections that others accept. Thread-safe.
+class Server {
+ public:
+  // `gate` and `other_services` must outlive it.
+  static StatusOr<std::unique_ptr<Server>> Start(const ListenConfig& listen, const Gate& gate,
+                                                 const std::vector<grpc::Service*>& other_services);
+  // Gives streams a few seconds to reach a quiet point, then cuts them.
+  ~Server();
+
+  void Adopt(Descriptor connection);
+  // Call it after a change to the gate too: streams of a source that has changed then end, and their clients reconnect.
+  void SetPace(Pace pace);
+  pb::ProcessReport Report() const;
+
+ private:
+  struct Parts;
+  explicit Server(std::unique_ptr<Parts> parts);
+
+  const std::unique_ptr<Parts> parts_;
+};
+
+// Reads the certificate and key, to fail early if they are missing or do not match.
+Status CheckTls(const ListenConfig& listen);
+
+}  // namespace dbe

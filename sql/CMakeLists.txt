@@ -1,0 +1,1 @@
+dbe_folder(sql USES dbe_platform SQLite::SQLite3 PostgreSQL::PostgreSQL)
