@@ -39,6 +39,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
 
 # Without this, ccache cannot cache what uses a precompiled header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+# gRPC brings this to some targets, and all must agree with the precompiled header.
+add_compile_options(-pthread)
 
 # One library from the sources in the calling folder, and the program from its main.cc if PROGRAM is given.
 function(dbe_folder name)

@@ -1,0 +1,324 @@
+import contextlib
+import json
+
+import pytest
+
+from tests.support import orders
+from tests.support.databases import Postgres, PostgresServer, Sqlite, same_rows
+from tests.support.site import ids, local_source, wait_for
+
+# A type, a literal, and its JSON.
+VALUES = [
+    ("boolean", "true", True),
+    ("smallint", "-32768", -32768),
+    ("bigint", "9007199254740993", 2**53 + 1),
+    ("numeric(12,2)", "9.5", "9.50"),
+    ("numeric", "-0.00001", "-0.00001"),
+    ("numeric", "1000000", "1000000"),
+    ("numeric", "0.000", "0.000"),
+    ("numeric", "1234567890123456789012345678901234567.890", "1234567890123456789012345678901234567.890"),
+    ("numeric", "1e-30", "0." + "0" * 29 + "1"),
+    ("numeric", "NaN", "NaN"),
+    ("numeric", "-Infinity", "-Infinity"),
+    ("real", "0.1", 0.1),
+    ("float8", "-0", -0.0),
+    ("float8", "5e-324", 5e-324),
+    ("float8", "0.30000000000000004", 0.30000000000000004),
+    ("float8", "Infinity", "Infinity"),
+    ("text", "", ""),
+    ("text", "tab\t new\n slash\\N é", "tab\t new\n slash\\N é"),
+    ("char(4)", "ab", "ab  "),
+    ("bytea", "\\x00ff", "AP8="),
+    ("date", "0044-03-15 BC", "-0043-03-15"),
+    ("date", "15000-01-01", "+15000-01-01"),
+    ("date", "-infinity", "-infinity"),
+    ("time", "24:00", "24:00:00.000000"),
+    ("timestamp", "1969-12-31 23:59:59.5", "1969-12-31T23:59:59.500000"),
+    ("timestamp", "294276-12-31 23:59:59.999999", "+294276-12-31T23:59:59.999999"),
+    ("timestamptz", "2026-01-01 01:30+01:30", "2026-01-01T00:00:00.000000Z"),
+    ("timestamptz", "0001-01-01 00:00Z BC", "0000-01-01T00:00:00.000000Z"),
+    ("timestamptz", "infinity", "infinity"),
+    ("uuid", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+    ("jsonb", '{"a":[1]}', '{"a": [1]}'),
+    ("mood", "glad", "glad"),
+    ("price", "1.5", "1.50"),
+]
+TEXT_ONLY_VALUES = [("int[]", "{1,NULL}", "{1,NULL}"), ("int4range", "[1,3]", "[1,4)"), ("interval", "1 day", "P1D")]
+
+# Each change, and whether the table must be reloaded for it.
+SCHEMA_CHANGES = {
+    "column added": ("ALTER TABLE orders ADD extra text", False),
+    "array column added": ("ALTER TABLE orders ADD extra int[]", False),
+    "column dropped": ("ALTER TABLE orders DROP secret", False),
+    "column renamed": ("ALTER TABLE orders RENAME secret TO note", False),
+    "column with a default": ("ALTER TABLE orders ADD extra int DEFAULT 7", True),
+    "rewrite to the same type": ("ALTER TABLE orders ALTER amount TYPE int USING amount * 2", True),
+    "retyped": ("ALTER TABLE orders ALTER amount TYPE text USING 'x' || amount", True),
+    "column replaced": ("ALTER TABLE orders DROP secret, ADD secret text", True),
+    "key changed": ("ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, region)", True),
+    "identity reset": ("ALTER TABLE orders REPLICA IDENTITY DEFAULT; DELETE FROM orders WHERE id = 3", True),
+    "dropped and made again": (f"DROP TABLE orders; {orders.SCHEMA}; INSERT INTO orders VALUES (9, 9, 9, '')", True),
+}
+
+
+def same_table(postgres, replica, table="orders"):
+    columns = [name for (name,) in Sqlite(replica).rows(f"SELECT name FROM pragma_table_info('{table}')")]
+    assert sorted(columns) == sorted(
+        name
+        for (name,) in postgres.rows(f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}'")
+    )
+    query = f"SELECT {', '.join(f'CAST({name} AS text)' for name in columns)} FROM {table}"
+    same_rows(postgres.rows(query), Sqlite(replica).rows(query))
+
+
+def types(lines):
+    return [line["type"] for line in lines]
+
+
+@pytest.mark.parametrize("values", [VALUES, VALUES + TEXT_ONLY_VALUES], ids=["binary", "text"])
+def test_values_are_exact_whatever_the_settings(site, postgres, values):
+    for setting in ("DateStyle = 'SQL, DMY'", "TimeZone = 'Asia/Kathmandu'", "bytea_output = escape", "extra_float_digits = -3"):
+        postgres.server.admin.execute(f"ALTER DATABASE {postgres.name} SET {setting}")
+    columns = ", ".join(f"c{i} {type_}" for i, (type_, _, _) in enumerate(values))
+    postgres.execute(f"CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE t ({columns})")
+    site.launch(postgres)
+    literals = ", ".join(f"$${literal}$$" for _, literal, _ in values)
+    postgres.execute(f"INSERT INTO t VALUES ({literals}); INSERT INTO t DEFAULT VALUES")
+    expected = [{f"c{i}": value for i, (_, _, value) in enumerate(values)}, {f"c{i}": None for i in range(len(values))}]
+    for start in ("earliest", "clone"):
+        assert json.dumps([line["after"] for line in site.tail("shop", start=start)]) == json.dumps(expected)
+
+
+def test_other_encodings_arrive_as_utf8(site, postgres_server):
+    postgres = postgres_server.create_database("ENCODING 'LATIN1' TEMPLATE template0")
+    postgres.execute('CREATE TABLE "café" (id int PRIMARY KEY, "é" text)')
+    site.launch(postgres)
+    postgres.execute("INSERT INTO \"café\" VALUES (1, 'naïve')")
+    for start in ("earliest", "clone"):
+        (line,) = site.tail("shop", start=start)
+        assert (line["dataset"], line["after"]) == ("café", {"id": 1, "é": "naïve"})
+
+
+def test_missing_rights_are_named_as_statements_that_mend_them(site, postgres):
+    role = f"plain_{postgres.name}"
+    admin = postgres.as_superuser()
+    admin.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'sesame'; CREATE SCHEMA sales; CREATE TABLE sales.orders (id int)")
+    site.configure(Postgres(postgres.server, postgres.name, role))
+    for expected in ("REPLICATION;", "OWNER TO"):
+        message = site.fail(1, "dbserver", "prepare", "shop")
+        assert expected in message
+        admin.execute("".join(message.splitlines()[1:]))
+    site.run("dbserver", "prepare", "shop")
+
+
+def test_wrong_password_is_one_message_without_it(site, postgres_shop):
+    postgres_shop.url = postgres_shop.url.replace("sesame", "wrong-one")
+    site.configure(postgres_shop)
+    message = site.fail(1, "dbserver", "prepare", "shop")
+    assert "did not accept the password" in message and "wrong-one" not in message and message.count("\n") == 1
+
+
+def test_release_undoes_prepare_and_dry_run_changes_nothing(site, postgres_shop):
+    postgres_shop.execute(
+        "CREATE TABLE by_index (k int NOT NULL); CREATE UNIQUE INDEX k ON by_index (k);"
+        "ALTER TABLE by_index REPLICA IDENTITY USING INDEX k; CREATE TABLE full_already (); "
+        "ALTER TABLE full_already REPLICA IDENTITY FULL"
+    )
+    state = (
+        "SELECT relname::text, relreplident::text FROM pg_class WHERE oid >= 16384 UNION ALL "
+        "SELECT pubname, '' FROM pg_publication UNION ALL "
+        "SELECT slot_name, '' FROM pg_replication_slots WHERE database = current_database() ORDER BY 1"
+    )
+    before = postgres_shop.rows(state)
+    site.configure(postgres_shop)
+    assert 'ALTER TABLE ONLY "public"."orders" REPLICA IDENTITY FULL' in site.run("dbserver", "prepare", "shop", "--dry-run")
+    assert postgres_shop.rows(state) == before
+    site.run("dbserver", "prepare", "shop")
+    assert postgres_shop.rows(state) != before
+    site.run("dbserver", "release", "shop")
+    assert postgres_shop.rows(state) == before
+
+
+def test_table_in_a_publication_with_a_column_list_is_refused(site, postgres_shop):
+    postgres_shop.execute("CREATE PUBLICATION theirs FOR TABLE orders (id, amount)")
+    site.configure(postgres_shop)
+    assert "would make its updates fail" in site.fail(1, "dbserver", "prepare", "shop")
+
+
+def test_tables_without_a_key_keep_taking_updates(site, postgres):
+    postgres.execute("CREATE TABLE early (a int, b int)")
+    site.launch(postgres)
+    site.sync("shop")
+    postgres.execute("CREATE TABLE late (a int, b int)")
+    for _ in range(2):
+        for table in ("early", "late"):
+            postgres.execute(
+                f"INSERT INTO {table} VALUES (1, NULL), (1, NULL), (2, 2); UPDATE {table} SET b = 3 WHERE a = 2;"
+                f"DELETE FROM {table} WHERE ctid = (SELECT min(ctid) FROM {table} WHERE a = 1)"
+            )
+        replica = site.sync("shop")
+        same_table(postgres, replica, "early")
+        same_table(postgres, replica, "late")
+
+
+def test_unchanged_large_value_is_kept_when_its_row_enters_a_filter(site, postgres_shop):
+    site.launch(postgres_shop, more=local_source("west", "SELECT * FROM orders WHERE region = 3"))
+    postgres_shop.execute("INSERT INTO orders SELECT 1, 1, 1, string_agg(md5(i::text), '') FROM generate_series(1, 32768) i")
+    site.sync("west")
+    postgres_shop.execute("UPDATE orders SET region = 3", "UPDATE orders SET amount = 2")
+    same_table(postgres_shop, site.sync("west"))
+
+
+@pytest.mark.parametrize("written_at_once", [False, True], ids=["quiet", "written"])
+@pytest.mark.parametrize(("change", "reloads"), SCHEMA_CHANGES.values(), ids=SCHEMA_CHANGES)
+def test_schema_change_reaches_the_replica(site, postgres_shop, change, reloads, written_at_once):
+    orders.insert(postgres_shop, 1, 2, 3)
+    site.launch(postgres_shop)
+    site.sync("shop")
+    postgres_shop.execute(change + ("; INSERT INTO orders (id, region) VALUES (4, 4)" if written_at_once else ""))
+    same_table(postgres_shop, site.sync("shop"))
+    postgres_shop.execute("UPDATE orders SET region = 5")
+    same_table(postgres_shop, site.sync("shop"))
+    assert ("purge" in types(site.tail("shop"))) == reloads
+
+
+def test_old_audit_is_read_with_the_layout_of_its_time(site, postgres_shop):
+    site.configure(postgres_shop)
+    site.run("dbserver", "prepare", "shop")
+    postgres_shop.execute(
+        "INSERT INTO orders (id) VALUES (1)",
+        "ALTER TABLE orders ADD extra inet; INSERT INTO orders (id, extra) VALUES (2, '::1')",
+        "ALTER TABLE orders RENAME extra TO address; INSERT INTO orders (id, address) VALUES (3, '::2')",
+    )
+    site.start_director()
+    created = [list(line["after"].items())[-1] for line in site.tail("shop") if line["type"] == "create"]
+    assert created == [("secret", None), ("extra", "::1"), ("address", "::2")]
+
+
+def test_renamed_enum_label_reaches_old_rows(site, postgres):
+    postgres.execute("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (m mood); INSERT INTO t VALUES ('sad')")
+    site.launch(postgres)
+    site.sync("shop")
+    postgres.execute("ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
+    same_table(postgres, site.sync("shop"), "t")
+
+
+def test_partitions_appear_under_their_parent(site, postgres):
+    postgres.execute(
+        "CREATE TABLE t (id int, v text) PARTITION BY RANGE (id); CREATE TABLE other (id int);"
+        "CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE t1 (v text, id int);"
+        "ALTER TABLE t ATTACH PARTITION t1 FOR VALUES FROM (10) TO (20)"
+    )
+    site.launch(postgres)
+    site.sync("shop")
+    for step in (
+        "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (11, 'c'); UPDATE t SET id = 12 WHERE id = 1; INSERT INTO other VALUES (1)",
+        "TRUNCATE t0",
+        "CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (20) TO (30); INSERT INTO t VALUES (21, 'd'); UPDATE t SET v = 'e'",
+        "ALTER TABLE t DETACH PARTITION t1",
+        "ALTER TABLE t ATTACH PARTITION t1 FOR VALUES FROM (10) TO (20)",
+        "TRUNCATE t, other; INSERT INTO t VALUES (3, 'f')",
+    ):
+        postgres.execute(step)
+        replica = site.sync("shop")
+        same_table(postgres, replica, "t")
+        same_table(postgres, replica, "other")
+
+
+def test_truncate_is_a_purge_and_no_reload(site, postgres_shop):
+    site.launch(postgres_shop)
+    postgres_shop.execute("TRUNCATE orders; INSERT INTO orders VALUES (1)")
+    assert types(site.tail("shop")) == ["purge", "create"]
+
+
+def test_transactions_come_in_commit_order(site, postgres_shop):
+    site.launch(postgres_shop)
+    with contextlib.closing(postgres_shop.connect()) as slow:
+        slow.cursor().execute("BEGIN; INSERT INTO orders VALUES (1)")
+        orders.insert(postgres_shop, 2)
+        assert ids(site.tail("shop")) == [2]
+        site.kill_role("host")
+        slow.cursor().execute("INSERT INTO orders VALUES (3); COMMIT")
+    assert ids(site.tail("shop")) == [2, 1, 3]
+
+
+def test_once_includes_asynchronous_commits(site, postgres_shop):
+    site.launch(postgres_shop)
+    for key in range(5):
+        postgres_shop.execute(f"SET synchronous_commit = off; INSERT INTO orders VALUES ({key})")
+        assert ids(site.tail("shop")) == list(range(key + 1))
+
+
+def test_capture_goes_on_while_a_clone_waits_for_a_long_transaction(site, postgres_shop):
+    site.launch(postgres_shop)
+    live = site.follow("shop")
+    with contextlib.closing(postgres_shop.connect()) as slow:
+        slow.cursor().execute("BEGIN; INSERT INTO orders VALUES (1)")
+        clone = site.start("dbclient", "tail", "shop", "--from", "clone", "--once")
+        wait_for(lambda: "long transaction" in site.source_status("shop", "host_sources").get("fault", ""))
+        orders.insert(postgres_shop, 2)
+        live.wait_for_ids([2])
+        slow.cursor().execute("COMMIT")
+    assert clone.wait() == 0
+    assert sorted(ids(clone.lines())) == [1, 2]
+
+
+def test_slot_advances_while_only_other_databases_are_written(site, postgres_shop):
+    director = site.launch(postgres_shop)
+    other = postgres_shop.server.create_database()
+    other.execute("CREATE TABLE noise AS SELECT generate_series(1, 10000)")
+    ((written,),) = other.rows("SELECT pg_current_wal_lsn()")
+    passed = f"SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn >= '{written}'"
+    wait_for(lambda: postgres_shop.rows(passed))
+    director.kill()
+    site.start_director()
+    orders.insert(postgres_shop, 1)
+    assert ids(site.tail("shop")) == [1]
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_lost_slot_stops_capture_and_names_the_way_out(site, postgres_shop, made_again):
+    site.launch(postgres_shop)
+    site.sync("shop")
+    site.run("dbenterprise", "quit")
+    ((slot,),) = wait_for(
+        lambda: postgres_shop.rows("SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT active")
+    )
+    postgres_shop.execute(f"SELECT pg_drop_replication_slot('{slot}')")
+    orders.insert(postgres_shop, 1)
+    if made_again:
+        postgres_shop.execute(f"SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')")
+    site.start_director()
+    sync = ("dbclient", "sync", "shop", "--to", "sqlite:shop-replica.db", "--once")
+    message = site.fail(1, *sync)
+    assert slot in message and "dbserver release shop" in message
+    site.run("dbserver", "release", "shop")
+    site.run("dbserver", "prepare", "shop")
+    assert "another lineage" in site.fail(1, *sync)
+    same_table(postgres_shop, site.sync("shop", "--clone"))
+
+
+@pytest.mark.parametrize("mode", ["immediate", "fast"])
+def test_nothing_is_lost_or_repeated_when_postgres_restarts(site, mode):
+    with contextlib.closing(PostgresServer()) as server:
+        postgres = server.create_database()
+        postgres.execute(orders.SCHEMA)
+        site.launch(postgres)
+        client = site.follow("shop")
+        orders.insert(postgres, 1, 2)
+        client.wait_for_ids([1, 2])
+        server.stop(mode)
+        server.start()
+        orders.insert(postgres, 3)
+        client.wait_for_ids([1, 2, 3])
+
+
+def test_tables_setting_and_names_that_must_stay_names(site, postgres):
+    odd = '"Sales Dept"."a.b ""c"""'
+    postgres.execute(f'CREATE SCHEMA "Sales Dept"; CREATE TABLE {odd} ("select" int PRIMARY KEY); CREATE TABLE skipped (a int)')
+    site.launch(postgres, host='tables = ["sales dept.*"]')
+    site.sync("shop")
+    postgres.execute(f"INSERT INTO {odd} VALUES (1); INSERT INTO skipped VALUES (1)")
+    assert [line["dataset"] for line in site.tail("shop")] == ['Sales Dept."a.b ""c"""']
+    assert Sqlite(site.sync("shop")).tables() == ['Sales Dept."a.b ""c"""']
+    assert postgres.rows("SELECT relreplident FROM pg_class WHERE relname = 'skipped'") == [("d",)]
