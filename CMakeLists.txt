@@ -21,6 +21,7 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET libcrypto libssl)
@@ -32,9 +33,9 @@ include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
 add_subdirectory(proto)
 
-# GCC 12 reports -Wrestrict and -Wmaybe-uninitialized falsely inside std::string and std::optional.
+# GCC 12 gives those that are turned off falsely, inside std::string and std::optional.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>"
   $<$<BOOL:${DBE_WARNINGS_ARE_ERRORS}>:-Werror>)
 
 # Without this, ccache cannot cache what uses a precompiled header.

@@ -1,12 +1,14 @@
 #include "audit/batch.h"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
 namespace dbe {
 
 std::string_view UpdateTypeName(UpdateType type) {
-  constexpr std::array<std::string_view, 7> kNames = {"", "extract", "create", "modify", "delete", "purge", "layout"};
+  constexpr std::array<std::string_view, 8> kNames = {"",       "extract", "create", "modify",
+                                                      "delete", "purge",   "layout", "drop"};
   return kNames.at(static_cast<size_t>(type));
 }
 
@@ -14,6 +16,12 @@ size_t Images::ByteSize() const {
   size_t size = size_t{rows} * columns.size() * sizeof(int64_t);
   for (const Column& column : columns) size += column.bytes.size();
   return size;
+}
+
+bool Images::KeepsKey(const Update& update) const {
+  return std::ranges::all_of(layout->key(), [&](uint32_t column) {
+    return columns[column].SameCells(update.before_row(), update.after_row());
+  });
 }
 
 Projection Projection::Whole(LayoutPtr layout) {
@@ -25,6 +33,7 @@ Projection Projection::Whole(LayoutPtr layout) {
 void Batch::Reset(Location at) {
   begin = end = at;
   continues = open;
+  finished_layout_id = 0;
   updates.clear();
   transactions.clear();
   // The next batch mostly has the same data sets, so their memory is kept, unless a huge value swelled it.
@@ -61,6 +70,7 @@ void Batch::AppendTransactions(const Batch& next, std::span<const Pick> picks) {
   }
   open = next.open;
   end = next.end;
+  percent_done = next.percent_done;
 }
 
 void Batch::Append(const Batch& next, std::span<const Pick> picks, std::span<const Projection* const> projections) {
@@ -83,7 +93,7 @@ void Batch::Append(const Batch& next, std::span<const Pick> picks, std::span<con
     if (copies[from].rows.empty()) continue;
     std::vector<Column>& columns = images[copies[from].to].columns;
     for (size_t column = 0; column < columns.size(); ++column) {
-      columns[column].AddRows(next.images[from].columns[projections[from]->columns[column]], copies[from].rows);
+      columns[column].AddRows(projections[from]->Source(next.images[from], column), copies[from].rows);
     }
   }
 }

@@ -13,8 +13,16 @@
 namespace dbe {
 
 // As UpdateType in audit.proto.
-enum class UpdateType : uint8_t { kExtract = 1, kCreate = 2, kModify = 3, kDelete = 4, kPurge = 5, kLayout = 6 };
-inline constexpr UpdateType kLastUpdateType = UpdateType::kLayout;
+enum class UpdateType : uint8_t {
+  kExtract = 1,
+  kCreate = 2,
+  kModify = 3,
+  kDelete = 4,
+  kPurge = 5,
+  kLayout = 6,
+  kDrop = 7
+};
+inline constexpr UpdateType kLastUpdateType = UpdateType::kDrop;
 
 constexpr bool HasBefore(UpdateType type) { return type == UpdateType::kModify || type == UpdateType::kDelete; }
 constexpr bool HasAfter(UpdateType type) { return type <= UpdateType::kModify; }
@@ -42,6 +50,8 @@ struct Images {
   uint32_t rows = 0;
 
   size_t ByteSize() const;
+  // For a modify. True if there is no key.
+  bool KeepsKey(const Update& update) const;
 };
 
 struct Transaction {
@@ -60,6 +70,11 @@ struct Pick {
 struct Projection {
   LayoutPtr layout;
   std::vector<uint32_t> columns;
+  std::vector<const Column*> computed = {};  // If not empty: for each column, what to take instead, or null.
+
+  const Column& Source(const Images& from, size_t column) const {
+    return computed.empty() || computed[column] == nullptr ? from.columns[columns[column]] : *computed[column];
+  }
 
   static Projection Whole(LayoutPtr layout);
 };
@@ -74,6 +89,8 @@ struct Batch {
   std::vector<Images> images;
   std::vector<Transaction> transactions;
   std::string capture_state;
+  uint32_t finished_layout_id = 0;
+  uint32_t percent_done = 0;
 
   // Empties the batch, to go on from `at`.
   void Reset(Location at);

@@ -57,6 +57,8 @@ void EncodeHeader(const Batch& batch, pb::FrameHeader& header) {
   header.set_continues(batch.continues);
   header.set_open(batch.open);
   header.set_capture_state(batch.capture_state);
+  header.set_finished_layout_id(batch.finished_layout_id);
+  header.set_percent_done(batch.percent_done);
   if (batch.begin != batch.end) EncodeRuns(batch, header);
   int64_t time = 0;
   for (const Transaction& transaction : batch.transactions) {
@@ -175,6 +177,8 @@ Status DecodeFrame(const Frame& frame, const LayoutMap& layouts, Batch& batch) {
   batch.continues = header.continues();
   batch.open = header.open();
   batch.capture_state = header.capture_state();
+  batch.finished_layout_id = header.finished_layout_id();
+  batch.percent_done = header.percent_done();
   batch.transactions.resize(header.transaction_sizes_size());
   uint64_t time = 0;
   for (int i = 0; i < header.transaction_sizes_size(); ++i) {

@@ -40,8 +40,10 @@ class JsonLines {
   void Integer(int64_t number) { writer_.Int64(number); }
   void Unsigned(uint64_t number) { writer_.Uint64(number); }
   void Boolean(bool truth) { writer_.Bool(truth); }
+
   void Null() { writer_.Null(); }
   void Value(const Cell& cell);
+  void Image(const Images& images, uint32_t row);
 
   // The members that describe a layout or an update, for use inside Object.
   void LayoutMembers(const Layout& layout);
@@ -49,10 +51,12 @@ class JsonLines {
 
   void EndLine();
   std::string_view text() const { return {buffer_.GetString(), buffer_.GetSize()}; }
-  void Clear() { buffer_.Clear(); }
+  void Clear() {
+    buffer_.Clear();
+    writer_.Reset(buffer_);
+  }
 
  private:
-  void Image(const Images& images, uint32_t row);
   void ColumnsAndKey(const Layout& layout);
 
   rapidjson::StringBuffer buffer_;

@@ -26,12 +26,10 @@ Layout NewLayout(std::string_view engine, std::string_view schema, std::string_v
 }
 
 Status CheckLayout(const Layout& layout) {
-  for (const uint32_t column : layout.key()) {
-    if (std::cmp_greater_equal(column, layout.columns_size())) {
-      return DataLoss("layout {} has a key outside its columns", layout.id());
-    }
-  }
-  return Ok();
+  const auto outside = [&](uint32_t column) { return std::cmp_greater_equal(column, layout.columns_size()); };
+  if (std::ranges::none_of(layout.key(), outside) && std::ranges::none_of(layout.deferrable_key(), outside))
+    return Ok();
+  return DataLoss("layout {} has a key outside its columns", layout.id());
 }
 
 bool IsKey(const Layout& layout, uint32_t column) { return std::ranges::count(layout.key(), column) > 0; }
@@ -39,6 +37,7 @@ bool IsKey(const Layout& layout, uint32_t column) { return std::ranges::count(la
 bool SameShape(const Layout& a, const Layout& b) {
   Layout renumbered = a;
   renumbered.set_id(b.id());
+  *renumbered.mutable_former_names() = b.former_names();
   return renumbered.SerializeAsString() == b.SerializeAsString();
 }
 

@@ -29,7 +29,7 @@ Layout NewLayout(std::string_view engine, std::string_view schema, std::string_v
 Status CheckLayout(const Layout& layout);
 
 bool IsKey(const Layout& layout, uint32_t column);
-// Equal but for their ids.
+// Equal but for their ids and former names.
 bool SameShape(const Layout& a, const Layout& b);
 LayoutMap ById(const LayoutList& layouts);
 // The tag of that type's values; for decimals, one of several.

@@ -37,6 +37,12 @@ void BindSqliteCell(sqlite::Statement& statement, int parameter, const Cell& cel
                  cell.tag == Tag::kFloat32 ? ParseNumber<double>(ToText(cell)).value_or(cell.real()) : cell.real());
 }
 
+std::string_view SqliteTypeFor(pb::ColumnType type) {
+  const Tag tag = TagOf(type);
+  if (IsFloat(tag)) return "";  // A REAL column would turn -0 into 0.
+  return tag == Tag::kBoolean || tag == Tag::kInteger ? "INTEGER" : tag == Tag::kBytes ? "BLOB" : "TEXT";
+}
+
 std::string FreeRowidName(const Layout& layout) {
   for (const char* name : {"rowid", "_rowid_", "oid"}) {
     if (std::ranges::none_of(layout.columns(), [&](const pb::Column& column) { return Lower(column.name()) == name; }))

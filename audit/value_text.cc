@@ -1,5 +1,6 @@
 #include "audit/value_text.h"
 
+#include <absl/strings/escaping.h>
 #include <absl/time/civil_time.h>
 #include <fmt/format.h>
 #include <google/protobuf/stubs/common.h>
@@ -89,40 +90,47 @@ void AppendPadded(uint64_t number, size_t width, std::string& out) {
   out.append(digits.data(), digits.size());
 }
 
-void AppendDate(int64_t days, std::string& out) {
+enum class Style { kIso, kPostgres };
+
+// Returns the year.
+int64_t AppendDate(int64_t days, Style style, std::string& out) {
   const absl::CivilDay date = kEpochDay + days;
-  if (date.year() < 0 || date.year() > 9999) out += date.year() < 0 ? '-' : '+';
-  AppendPadded(std::abs(date.year()), 4, out);
+  if (style == Style::kIso && (date.year() < 0 || date.year() > 9999)) out += date.year() < 0 ? '-' : '+';
+  AppendPadded(style == Style::kPostgres && date.year() <= 0 ? 1 - date.year() : std::abs(date.year()), 4, out);
   out += '-';
   AppendPadded(date.month(), 2, out);
   out += '-';
   AppendPadded(date.day(), 2, out);
+  return date.year();
 }
 
-// Always with six decimals, so that times sort as text.
-void AppendTimeOfDay(uint64_t micros, std::string& out) {
+// In ISO style always with six decimals, so that times sort as text.
+void AppendTimeOfDay(uint64_t micros, Style style, std::string& out) {
   const uint64_t seconds = micros / kMicrosPerSecond;
   AppendPadded(seconds / 3600, 2, out);
   out += ':';
   AppendPadded(seconds / 60 % 60, 2, out);
   out += ':';
   AppendPadded(seconds % 60, 2, out);
+  if (style == Style::kPostgres && micros % kMicrosPerSecond == 0) return;
   out += '.';
   AppendPadded(micros % kMicrosPerSecond, 6, out);
+  while (style == Style::kPostgres && out.back() == '0') out.pop_back();
 }
 
-void AppendDateOrTimestamp(const Cell& cell, std::string& out) {
+void AppendDateOrTimestamp(const Cell& cell, Style style, std::string& out) {
   if (cell.word == kInfinity || cell.word == kMinusInfinity) {
     out += cell.word > 0 ? "infinity" : "-infinity";
-  } else if (cell.tag == Tag::kDate) {
-    AppendDate(cell.word, out);
-  } else {
-    const int64_t remainder = cell.word % kMicrosPerDay;
-    AppendDate(cell.word / kMicrosPerDay - (remainder < 0 ? 1 : 0), out);
-    out += 'T';
-    AppendTimeOfDay(remainder < 0 ? remainder + kMicrosPerDay : remainder, out);
-    if (cell.tag == Tag::kTimestampTz) out += 'Z';
+    return;
   }
+  const int64_t days = cell.tag == Tag::kDate ? cell.word : DayOf(cell.word);
+  const int64_t year = AppendDate(days, style, out);
+  if (cell.tag != Tag::kDate) {
+    out += style == Style::kIso ? 'T' : ' ';
+    AppendTimeOfDay((cell.word % kMicrosPerDay + kMicrosPerDay) % kMicrosPerDay, style, out);
+  }
+  if (cell.tag == Tag::kTimestampTz) out += style == Style::kIso ? "Z" : "+00";
+  if (style == Style::kPostgres && year <= 0) out += " BC";
 }
 
 void AppendFloat(const Cell& cell, std::string& out) {
@@ -131,9 +139,13 @@ void AppendFloat(const Cell& cell, std::string& out) {
     out += std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
     return;
   }
+  const bool narrow = cell.tag == Tag::kFloat32;
+  const bool plain =
+      value == 0 || (std::abs(value) >= (narrow ? 1e-4F : 1e-4) && std::abs(value) < (narrow ? 1e6 : 1e15));
+  const std::chars_format format = plain ? std::chars_format::fixed : std::chars_format::scientific;
   std::array<char, 32> digits = {};
-  const auto result = cell.tag == Tag::kFloat32 ? std::to_chars(digits.begin(), digits.end(), static_cast<float>(value))
-                                                : std::to_chars(digits.begin(), digits.end(), value);
+  const auto result = narrow ? std::to_chars(digits.begin(), digits.end(), static_cast<float>(value), format)
+                             : std::to_chars(digits.begin(), digits.end(), value, format);
   out.append(digits.data(), result.ptr);
 }
 
@@ -182,10 +194,19 @@ void AppendText(const Cell& cell, std::string& out) {
   } else if (cell.tag == Tag::kBoolean) {
     out += cell.word != 0 ? "true" : "false";
   } else if (cell.tag == Tag::kTime) {
-    AppendTimeOfDay(cell.word, out);
+    AppendTimeOfDay(cell.word, Style::kIso, out);
   } else if (cell.tag >= Tag::kDate) {
-    AppendDateOrTimestamp(cell, out);
+    AppendDateOrTimestamp(cell, Style::kIso, out);
   }
+}
+
+void AppendPostgresText(const Cell& cell, std::string& out) {
+  if (cell.tag == Tag::kTime) return AppendTimeOfDay(cell.word, Style::kPostgres, out);
+  if (cell.tag >= Tag::kDate && cell.tag <= Tag::kTimestampTz)
+    return AppendDateOrTimestamp(cell, Style::kPostgres, out);
+  if (cell.tag != Tag::kBytes) return AppendText(cell, out);
+  out += "\\x";
+  out += absl::BytesToHexString({cell.bytes.data(), cell.bytes.size()});
 }
 
 std::string ToText(const Cell& cell) {

@@ -15,6 +15,9 @@ inline constexpr int64_t kMicrosPerDay = 86'400'000'000;
 
 constexpr int64_t PowerOfTen(int exponent) { return exponent == 0 ? 1 : 10 * PowerOfTen(exponent - 1); }
 
+// The date of a finite timestamp.
+constexpr int64_t DayOf(int64_t micros) { return micros / kMicrosPerDay - (micros % kMicrosPerDay < 0 ? 1 : 0); }
+
 // The instant from which dates and timestamps count.
 inline absl::Time CellEpoch() { return absl::FromUnixSeconds(946'684'800); }
 
@@ -29,6 +32,9 @@ std::optional<Cell> ParseTime(Tag tag, std::string_view text);
 // and text and bytes are themselves.
 void AppendText(const Cell& cell, std::string& out);
 std::string ToText(const Cell& cell);
+
+// The same as PostgreSQL prints it in UTC, but for truth values, which are "true" and "false".
+void AppendPostgresText(const Cell& cell, std::string& out);
 
 // From 32 hexadecimal digits.
 std::string UuidText(std::string hex);

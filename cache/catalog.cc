@@ -107,6 +107,10 @@ StatusOr<std::string> Catalog::Note(const std::string& name) const {
 StatusOr<uint32_t> Catalog::NoteReader(const NamedReader& reader) const {
   DBE_ASSIGN(const int64_t earlier_afn,
              database_.QueryInteger("SELECT CAST(location AS INTEGER) FROM readers WHERE name = ?", reader.name));
+  if (!reader.holds && !reader.counts) {
+    DBE_TRY(earlier_afn == 0 ? Ok() : ForgetReader(reader.name).status());
+    return earlier_afn == 0 ? reader.location.afn : 0;
+  }
   DBE_TRY(database_.Execute("PRAGMA synchronous = NORMAL"));
   Status status =
       database_.Run("INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?, ?)", reader.name, reader.location.ToString(),

@@ -43,7 +43,8 @@ class Catalog {
   // Empty if there is none.
   StatusOr<std::string> Note(const std::string& name) const;
 
-  // Returns the audit file that it was in before, or 0. Not synced: after a power loss, a reader that seems to be
+  // Returns the audit file that it was in before, or 0. One that neither holds nor counts is forgotten.
+  // Not synced: after a power loss, a reader that seems to be
   // further back only holds more.
   StatusOr<uint32_t> NoteReader(const NamedReader& reader) const;
   // False if there was no such reader.

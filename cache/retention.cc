@@ -71,10 +71,13 @@ StatusOr<uint32_t> ApplyRetention(const TrailFolder& folder, const RetentionPoli
   return removed;
 }
 
-Status NoteReaderAndRetain(const TrailFolder& folder, const RetentionPolicy& policy, const NamedReader& reader) {
+StatusOr<bool> NoteReaderAndRetain(const TrailFolder& folder, const RetentionPolicy& policy,
+                                   const NamedReader& reader) {
   DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
   DBE_ASSIGN(const uint32_t earlier_afn, catalog.NoteReader(reader));
-  return earlier_afn == reader.location.afn ? Ok() : ApplyRetention(folder, policy).status();
+  if (earlier_afn == reader.location.afn) return false;
+  DBE_TRY(ApplyRetention(folder, policy).status());
+  return true;
 }
 
 }  // namespace dbe

@@ -22,7 +22,7 @@ absl::Duration RetentionInterval(const RetentionPolicy& policy);
 // The newest file always stays. Any process may call it. Returns how many audit files went.
 StatusOr<uint32_t> ApplyRetention(const TrailFolder& folder, const RetentionPolicy& policy);
 
-// Notes a reader's place, and applies `policy` if it has moved to another audit file.
-Status NoteReaderAndRetain(const TrailFolder& folder, const RetentionPolicy& policy, const NamedReader& reader);
+// Notes a reader's place, and applies `policy` if it has moved to another audit file. True if so.
+StatusOr<bool> NoteReaderAndRetain(const TrailFolder& folder, const RetentionPolicy& policy, const NamedReader& reader);
 
 }  // namespace dbe

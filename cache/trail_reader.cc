@@ -29,7 +29,8 @@ Status TrailReader::MissingFile() const {
   if (afns.empty()) return Unavailable("the trail is being started anew");
   if (afn >= afns.front()) return DataLoss("{} is missing", folder_.AuditFile(afn).string());
   return OutOfRange(
-      "audit file {} is no longer kept; the oldest is {}. Retention removes what a named reader needs "
+      "audit file {} is no longer kept; the oldest that this server has is {}. Retention removes what a named reader "
+      "needs "
       "only under max_size or after `forget`. Clone again",
       afn, afns.front());
 }

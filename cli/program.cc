@@ -94,6 +94,15 @@ Command Program::Add(const std::string& name, const std::string& summary, std::f
   });
 }
 
+Command Program::AddControl(const std::string& name, const std::string& summary,
+                            std::function<Status(const Config&)> action) {
+  return Add(name, summary, [this, action = std::move(action)]() -> Status {
+    const StatusOr<Config> config = Load();
+    const StatusOr<Config> in_force = config.ok() ? config : LoadAcceptedConfig(config_file());
+    return in_force.ok() ? action(*in_force) : config.status();
+  });
+}
+
 StatusOr<Config> Program::Load() const {
   if (accepted_.empty()) return LoadConfig(config_file());
   DBE_ASSIGN(const std::string text, ReadFile(accepted_));

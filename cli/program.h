@@ -47,6 +47,8 @@ class Program {
   Command Add(const std::string& name, const std::string& summary, std::function<Status()> action);
   // For an action that needs the configuration.
   Command Add(const std::string& name, const std::string& summary, std::function<Status(const Config&)> action);
+  // The same for one that acts on a running director, whose configuration will do if the file has become invalid.
+  Command AddControl(const std::string& name, const std::string& summary, std::function<Status(const Config&)> action);
   // Options here may stand before or after the command word.
   Command common();
 

@@ -45,7 +45,8 @@ void TrailView::PrintReaders(std::string_view indent) const {
   for (const NamedReader& reader : readers) {
     const auto held = HeldFor(reader);
     rows.push_back({"reader " + reader.name, "at " + reader.location.ToString(),
-                    held ? "holds " + AuditFiles(held->first, held->second) : ""});
+                    held ? "holds " + AuditFiles(held->first, held->second) : "",
+                    held && reader.location.afn < held->first ? "(what comes before is not here)" : ""});
   }
   PrintTable(rows, indent);
 }

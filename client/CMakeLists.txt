@@ -1,1 +1,1 @@
-dbe_folder(client USES dbe_cli PROGRAM dbclient)
+dbe_folder(client USES dbe_host PkgConfig::RDKAFKA PROGRAM dbclient)

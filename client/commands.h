@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "client/subscription.h"
+#include "client/annotator.h"
+#include "client/target.h"
 
 namespace dbe {
 
@@ -30,15 +31,31 @@ struct TailFlags {
   bool checkpoints = false;
 };
 
-struct SyncFlags {
+struct TargetFlags {
   std::string to;
+  bool take_over = false;
+  bool audit_columns = false;
+  bool history = false;
+  bool raw_csv = false;
+
+  Annotator::Mode mode() const {
+    return history ? Annotator::Mode::kHistory : audit_columns ? Annotator::Mode::kColumns : Annotator::Mode::kNone;
+  }
+  StatusOr<std::unique_ptr<Target>> Open(const std::string& source, bool plain = false) const;
+};
+
+struct SyncFlags {
   bool clone = false;
+  std::vector<std::string> clone_tables;
 };
 
 Status ListSources(Remote& remote, bool json);
 Status DescribeSource(Remote& remote, const std::string& source, bool json);
 Status Tail(Remote& remote, const FollowFlags& follow, const TailFlags& flags);
-Status Sync(Remote& remote, const FollowFlags& follow, const SyncFlags& flags);
+Status Sync(Remote& remote, const FollowFlags& follow, const TargetFlags& target, const SyncFlags& flags);
+// With `config`, a source whose database is not prepared for capture is read directly.
+Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& follow, const TargetFlags& target);
+Status Verify(Remote& remote, const std::string& source, const TargetFlags& target, bool repair);
 
 // A signal is how a command with no end of its own is meant to end.
 Status Ended(const SubscriptionOptions& options, const Status& status);

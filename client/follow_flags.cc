@@ -47,6 +47,17 @@ StatusOr<SubscriptionOptions> FollowFlags::Check() const {
   return options;
 }
 
+StatusOr<std::unique_ptr<Target>> TargetFlags::Open(const std::string& source, bool plain) const {
+  DBE_ASSIGN(const std::string url, Secret(to, ".").Reveal());
+  DBE_ASSIGN(std::unique_ptr<Store> store, OpenStore({url, source, plain, raw_csv}));
+  if (store->tables() == nullptr && mode() != Annotator::Mode::kNone) {
+    return Invalid(
+        "--audit-columns and --history are for SQL targets; this one keeps every update with its type and location "
+        "anyway");
+  }
+  return std::make_unique<Target>(std::move(store), Target::Options{.take_over = take_over});
+}
+
 Status Ended(const SubscriptionOptions& options, const Status& status) {
   return absl::IsCancelled(status) && !HasEnd(options) ? Ok() : status;
 }

@@ -45,6 +45,16 @@ void AddFollowFlags(Command command, FollowFlags& flags) {
             "Allow checkpoints inside long transactions; =false forbids them");
 }
 
+Command AddTargetFlags(Command command, TargetFlags& flags) {
+  return command
+      .Required("--to", flags.to,
+                "sqlite:FILE, postgresql://USER@HOST/DATABASE, csv:DIR, jsonl:DIR or kafka://BROKERS; or env:NAME")
+      .Flag("--take-over", flags.take_over, "Replace the rows of tables that exist already")
+      .Flag("--audit-columns", flags.audit_columns, "Add _update_type, _audit_time and _location to each table")
+      .Flag("--history", flags.history, "The same, and keep every version of each row")
+      .Flag("--raw-csv", flags.raw_csv, "Do not guard cells that a spreadsheet would run as formulas");
+}
+
 int Main(int argc, char** argv) {
   Program program("dbclient", "Reads a source from a director or a host.",
                   {"dbclient sources", "dbclient sync shop --to sqlite:replica.db",
@@ -53,6 +63,8 @@ int Main(int argc, char** argv) {
   FollowFlags follow;
   TailFlags tail;
   SyncFlags sync;
+  TargetFlags target;
+  bool repair = false;
   bool json = false;
   program.common()
       .Option("--server", server.server, "Default: the configuration's director", "HOST:PORT")
@@ -79,18 +91,37 @@ int Main(int argc, char** argv) {
       add("tail", "Print a source's updates as JSON lines", [&](Remote& remote) { return Tail(remote, follow, tail); })
           .Option("--from", tail.from, "Default: latest", "latest|earliest|clone|LOCATION")
           .Option("--format", tail.format, "Default: json. count decodes every value and prints the number of updates",
-                  "json|count")
+                  "json|debezium|count")
           .Flag("--checkpoints", tail.checkpoints, "Also print start and checkpoint lines")
           .Examples({"dbclient tail west", "dbclient tail shop --from earliest --once --format count",
                      "dbclient tail west --from 3:121:5 --checkpoints"}),
       follow);
-  AddFollowFlags(
-      add("sync", "Clone a source if need be, then keep the replica in step, exactly once",
-          [&](Remote& remote) { return Sync(remote, follow, sync); })
-          .Required("--to", sync.to, "sqlite:FILE")
-          .Flag("--clone", sync.clone, "Clone again, even though the target has a position")
-          .Examples({"dbclient sync west --to sqlite:west.db", "dbclient sync shop --to sqlite:nightly.db --until 12"}),
-      follow);
+  AddFollowFlags(AddTargetFlags(add("sync", "Clone a source if need be, then keep the replica in step, exactly once",
+                                    [&](Remote& remote) { return Sync(remote, follow, target, sync); }),
+                                target)
+                     .Flag("--clone", sync.clone, "Clone all again, from the database")
+                     .Option("--clone-table", sync.clone_tables,
+                             "Clone this data set again while the others keep tracking", "DATASET")
+                     .Examples({"dbclient sync west --to sqlite:west.db",
+                                "dbclient sync shop --to postgresql://app@replica/shop --until 12",
+                                "dbclient sync shop --to kafka://broker:9092"}),
+                 follow);
+  AddTargetFlags(add("snapshot", "Write consistent plain tables, and the location that sync can go on from",
+                     [&](Remote& remote) {
+                       const StatusOr<Config> config = program.Load();
+                       return TakeSnapshot(remote, config.ok() && server.server.empty() ? &*config : nullptr, follow,
+                                           target);
+                     }),
+                 target)
+      .Required("SOURCE", follow.source, "What to read")
+      .Option("--name", follow.name, "Have the server keep the audit after it, for a sync of this name", "NAME")
+      .Examples({"dbclient snapshot shop --to csv:tables"});
+  add("verify", "Compare a replica with a fresh read of the database",
+      [&](Remote& remote) { return Verify(remote, follow.source, target, repair); })
+      .Required("SOURCE", follow.source, "What the replica was made from")
+      .Required("--to", target.to, "sqlite:FILE or postgresql://USER@HOST/DATABASE")
+      .Flag("--repair", repair, "Mend the tables that differ")
+      .Examples({"dbclient verify west --to sqlite:west.db", "dbclient verify west --to sqlite:west.db --repair"});
   return program.Run(argc, argv);
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "audit/frame_codec.h"
 #include "rpc/remote_source.h"
 
 namespace dbe {
@@ -14,38 +13,25 @@ constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 constexpr absl::Duration kLongestDeferral = absl::Milliseconds(200);
 constexpr absl::Duration kAcknowledgeInterval = absl::Seconds(2);
 
-class CloneSink final : public ExtractSink {
+class LastCheckpoint final : public Consumer {
  public:
-  explicit CloneSink(Consumer& consumer) : consumer_(consumer) {}
+  explicit LastCheckpoint(Location start) : location_(start) {}
 
-  Status Begin(const Position& position, const LayoutList& layouts) override {
-    position_ = position;
-    layouts_ = ById(layouts);
-    return outcome_ = consumer_.BeginClone(position, layouts);
+  Status Take(const Batch& /*batch*/, std::span<const Update> /*updates*/) override { return Ok(); }
+  Status Commit(const Position& position) override {
+    location_ = position.location;
+    return Ok();
   }
-
-  Status Add(const Frame& frame) override {
-    gave_rows_ = true;
-    DBE_TRY(DecodeFrame(frame, layouts_, batch_));
-    return outcome_ = consumer_.Take(batch_, batch_.updates);
-  }
-
-  const Position& position() const { return position_; }
-  bool gave_rows() const { return gave_rows_; }
-  bool consumer_failed() const { return !outcome_.ok(); }
+  Location location() const { return location_; }
 
  private:
-  Consumer& consumer_;
-  Position position_;
-  LayoutMap layouts_;
-  Batch batch_;
-  bool gave_rows_ = false;
-  Status outcome_;
+  Location location_;
 };
 
-// For a failure that only looks like one to retry.
+// A consumer's failure is not the server's, to be retried or to call for a clone. One that may pass is kAborted.
 Status Final(const Status& status) {
-  return absl::IsUnavailable(status) || absl::IsOutOfRange(status) ? Refused("{}", Message(status)) : status;
+  if (absl::IsUnavailable(status)) return Error(StatusCode::kAborted, "{}", Message(status));
+  return absl::IsOutOfRange(status) ? Refused("{}", Message(status)) : status;
 }
 
 }  // namespace
@@ -81,17 +67,35 @@ Status Subscription::Begin() {
   return Ok();
 }
 
-StatusOr<Position> Subscription::Clone(Consumer& consumer, bool may_begin_again) {
-  pb::ExtractRequest request;
-  request.set_source(options_.source);
-  request.set_reader(options_.reader);
-  if (options_.until) options_.until->To(request.mutable_not_after());
+StatusOr<LayoutList> Subscription::Layouts() {
+  StatusOr<LayoutList> layouts;
+  DBE_TRY(Retrying([&] { return (layouts = remote_.Layouts(options_.source)).status(); }));
+  return layouts;
+}
+
+// An extract cannot be wound back, so it must not be from after the end that was asked for.
+StatusOr<std::optional<Location>> Subscription::LatestCloneLocation() {
+  if (!options_.until_time || *options_.until_time > absl::Now()) return options_.until;
+  DBE_ASSIGN(const Position earliest, Earliest());
+  LastCheckpoint last(earliest.location);
+  DBE_TRY(Subscription(remote_, {.source = options_.source, .until_time = options_.until_time}, stop_)
+              .Follow(earliest, last));
+  return last.location();
+}
+
+StatusOr<Position> Subscription::Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose) {
+  DBE_ASSIGN(const std::optional<Location> not_after, LatestCloneLocation());
   Position position;
   DBE_TRY(Retrying([&] {
+    pb::ExtractRequest request;
+    request.set_source(options_.source);
+    request.set_reader(options_.reader);
+    if (not_after) not_after->To(request.mutable_not_after());
+    if (choose) choose(request);
     CloneSink sink(consumer);
     const Status status = ReadExtract(remote_, request, WhenStopped(), sink);
     position = sink.position();
-    return sink.consumer_failed() || (sink.gave_rows() && !may_begin_again) ? Final(status) : status;
+    return sink.consumer_failed() || (sink.gave_rows() && !choose) ? Final(status) : status;
   }));
   DBE_TRY(Final(consumer.Commit(position)));
   return position;

@@ -7,7 +7,7 @@
 #include <span>
 #include <stop_token>
 
-#include "audit/batch.h"
+#include "audit/frame_codec.h"
 #include "rpc/remote.h"
 #include "rpc/retry.h"
 
@@ -22,11 +22,41 @@ class Consumer {
   virtual Status Start(const pb::Start& /*start*/) { return Ok(); }
   // Before the rows of a clone, which end with a commit.
   virtual Status BeginClone(const Position& /*position*/, const LayoutList& /*layouts*/) { return Ok(); }
-  // `updates` are some of the batch's.
+  // `updates` are some of the batch's. In a clone, none means that its `finished_layout_id` is whole.
   virtual Status Take(const Batch& batch, std::span<const Update> updates) = 0;
   virtual Status Commit(const Position& position) = 0;
   // When no more has arrived for now.
   virtual Status Pause() { return Ok(); }
+};
+
+// Decodes an extract for a consumer.
+class CloneSink final : public ExtractSink {
+ public:
+  explicit CloneSink(Consumer& consumer) : consumer_(consumer) {}
+
+  Status Begin(const Position& position, const LayoutList& layouts) override {
+    position_ = position;
+    layouts_ = ById(layouts);
+    return outcome_ = consumer_.BeginClone(position, layouts);
+  }
+
+  Status Add(const Frame& frame) override {
+    gave_rows_ = true;
+    DBE_TRY(DecodeFrame(frame, layouts_, batch_));
+    return outcome_ = consumer_.Take(batch_, batch_.updates);
+  }
+
+  const Position& position() const { return position_; }
+  bool gave_rows() const { return gave_rows_; }
+  bool consumer_failed() const { return !outcome_.ok(); }
+
+ private:
+  Consumer& consumer_;
+  Position position_;
+  LayoutMap layouts_;
+  Batch batch_;
+  bool gave_rows_ = false;
+  Status outcome_;
 };
 
 struct SubscriptionOptions {
@@ -52,9 +82,11 @@ class Subscription {
   Status Begin();
   StatusOr<Position> Earliest();
   StatusOr<Position> Latest();
+  StatusOr<LayoutList> Layouts();
 
-  // Returns the position to follow from. Once rows have been given, it is tried again only if `may_begin_again`.
-  StatusOr<Position> Clone(Consumer& consumer, bool may_begin_again);
+  // Returns the position to follow from. `choose` may narrow the request before each attempt. Without it, there is
+  // no other attempt once rows have been given.
+  StatusOr<Position> Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose = nullptr);
   // Until the end that the options set. A stop gives kCancelled.
   Status Follow(const Position& from, Consumer& consumer);
 
@@ -62,6 +94,7 @@ class Subscription {
   Status Retrying(absl::FunctionRef<Status()> attempt);
   Cancelled WhenStopped() const;
   bool TimeHasCome() const;
+  StatusOr<std::optional<Location>> LatestCloneLocation();
   Status FollowOnce(Consumer& consumer);
   Status Deliver(const pb::Delivery& message, bool more_arrived, Consumer& consumer);
   Status Reach(const pb::Checkpoint& checkpoint, bool more_arrived, Consumer& consumer);

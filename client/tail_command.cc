@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/policy_json.h"
 #include "client/commands.h"
+#include "client/envelopes.h"
 #include "platform/system.h"
 #include "platform/text.h"
 
@@ -13,7 +14,10 @@ constexpr size_t kOutputBytes = 64 << 10;
 
 class Printer final : public Consumer {
  public:
-  Printer(bool updates, bool checkpoints) : prints_updates_(updates), prints_checkpoints_(checkpoints) {}
+  enum class Format { kJson, kDebezium, kCount };
+
+  Printer(Format format, bool checkpoints, std::string source)
+      : format_(format), prints_checkpoints_(checkpoints), envelopes_(std::move(source)) {}
 
   Status Start(const pb::Start& start) override {
     if (!prints_checkpoints_) return Ok();
@@ -25,9 +29,19 @@ class Printer final : public Consumer {
   }
 
   Status Take(const Batch& batch, std::span<const Update> updates) override {
-    count_ += std::ranges::count_if(updates, [](const Update& update) { return update.type != UpdateType::kLayout; });
-    if (!prints_updates_) return Ok();
-    for (const Update& update : updates) DBE_TRY(Line([&] { out_.UpdateMembers(batch, update); }));
+    count_ += std::ranges::count_if(updates, [](const Update& update) { return update.type <= UpdateType::kPurge; });
+    if (format_ == Format::kCount) return Ok();
+    CommitTimes times(batch);
+    for (const Update& update : updates) {
+      if (format_ == Format::kJson) {
+        DBE_TRY(Line([&] { out_.UpdateMembers(batch, update); }));
+        continue;
+      }
+      for (const Envelopes::Event& event : Envelopes::EventsOf(batch, update)) {
+        DBE_TRY(Line(
+            [&] { envelopes_.ValueMembers(batch, update, event, times.Of(&update - batch.updates.data()), out_); }));
+      }
+    }
     return Ok();
   }
 
@@ -58,8 +72,9 @@ class Printer final : public Consumer {
     return out_.text().size() < kOutputBytes ? Ok() : Pause();
   }
 
-  const bool prints_updates_;
+  const Format format_;
   const bool prints_checkpoints_;
+  const Envelopes envelopes_;
   JsonLines out_;
   uint64_t count_ = 0;
   Location last_checkpoint_;
@@ -75,7 +90,7 @@ Status Read(Subscription& subscription, const std::string& from, Printer& printe
   DBE_TRY(subscription.Begin());
   if (from == "latest") start = subscription.Latest();
   if (from == "earliest") start = subscription.Earliest();
-  if (from == "clone") start = subscription.Clone(printer, /*may_begin_again=*/false);
+  if (from == "clone") start = subscription.Clone(printer);
   return start.ok() ? subscription.Follow(*start, printer) : start.status();
 }
 
@@ -84,9 +99,13 @@ Status Read(Subscription& subscription, const std::string& from, Printer& printe
 Status Tail(Remote& remote, const FollowFlags& follow, const TailFlags& flags) {
   DBE_ASSIGN(const SubscriptionOptions options, follow.Check());
   const std::string format = Lower(flags.format);
-  if (format != "json" && format != "count") return Invalid("--format takes json or count");
+  if (format != "json" && format != "debezium" && format != "count")
+    return Invalid("--format takes json, debezium or count");
   Subscription subscription(remote, options, StopOnSignals().get_token());
-  Printer printer(format == "json", flags.checkpoints);
+  Printer printer(format == "json"    ? Printer::Format::kJson
+                  : format == "count" ? Printer::Format::kCount
+                                      : Printer::Format::kDebezium,
+                  flags.checkpoints, options.source);
   Status status = Ended(options, Read(subscription, Lower(flags.from), printer));
   status.Update(printer.Pause());
   if (status.ok() && format == "count") PrintLine("{}", printer.count());

@@ -2,10 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
 
+#include "config/run_folder.h"
 #include "platform/system.h"
 #include "platform/text.h"
 
@@ -57,6 +59,16 @@ StatusOr<Config> LoadConfig(const Path& file) {
   }
   if (!text.ok()) return Invalid("{}", Message(text.status()));
   return ParseConfig(*text, file);
+}
+
+StatusOr<Config> LoadAcceptedConfig(const Path& file) {
+  std::string data_directory;
+  RE2::PartialMatch(ReadFile(file).value_or(""), R"((?m)^\W*(data_directory\s*=.*)$)", &data_directory);
+  DBE_ASSIGN(const Config outline, ParseConfig(data_directory, file));
+  const RunFolder run(outline);
+  if (!run.IsRunning("director")) return NotFound("no director runs");
+  DBE_ASSIGN(const std::string text, ReadFile(run.AcceptedConfig()));
+  return ParseConfig(text, file);
 }
 
 Status CheckSourceName(const std::string& name) {

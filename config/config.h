@@ -138,6 +138,9 @@ Path ChooseConfigFile(const std::string& given);
 StatusOr<Config> LoadConfig(const Path& file);
 StatusOr<Config> ParseConfig(const std::string& text, const Path& file);
 
+// The copy that a director accepted, for a file that no longer parses.
+StatusOr<Config> LoadAcceptedConfig(const Path& file);
+
 Status CheckSourceName(const std::string& name);
 
 }  // namespace dbe

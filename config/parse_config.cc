@@ -62,9 +62,15 @@ void RefuseIfEmpty(const Table& table, const std::string& key) {
   if (table.Has(key) && table.Texts(key).empty()) table.Refuse(key, "must not be empty; leave it out to mean all");
 }
 
-Filter::Rules ReadSelects(const Table& table) {
+Filter::Rules ReadSelects(const Table& table, const Secret& mask_key) {
   RefuseIfEmpty(table, "select");
   Filter::Rules rules = {.selects = table.ParsedList("select", ParseSelect)};
+  for (Select& select : rules.selects) {
+    if (!select.hashes) continue;
+    if (mask_key.empty()) table.Refuse("select", Message(select.mask_key.status()));
+    // A client that shares this file need not have the secret; a server without it fails on this source.
+    select.SetMaskKey(mask_key.Reveal());
+  }
   const std::optional<size_t> others = table.Choice("others", {"none", "all"});
   rules.pass_others = others ? *others == 1 : !table.Has("select");
   if (!rules.pass_others && !table.Has("select")) table.Refuse("others", "without `select`, this leaves nothing");
@@ -155,7 +161,7 @@ class ConfigReader {
     if (source.database.empty()) table.Refuse("database", R"(missing; give "postgresql://..." or "sqlite:FILE")");
     RefuseIfEmpty(table, "tables");
     source.tables = table.Texts("tables");
-    source.filter = std::make_shared<Filter>(ReadSelects(table));
+    source.filter = std::make_shared<Filter>(ReadSelects(table, SecretAt(table, "mask_key")));
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);
     ReadRetention(table, source.retention);
@@ -237,7 +243,7 @@ class ConfigReader {
                      fmt::format("a local source is cached along with its base; add [source.{}.cache]", base.name));
       ReadCache(*settings, name, source.cache.emplace(base.cache.value_or(CacheConfig())));
     }
-    Filter::Rules rules = ReadSelects(table);
+    Filter::Rules rules = ReadSelects(table, SecretAt(table, "mask_key"));
     rules.keep_before_images = !base.cache || base.cache->before_images;
     const bool has_condition =
         std::ranges::any_of(rules.selects, [](const Select& select) { return select.where.has_value(); });

@@ -1,5 +1,6 @@
 #include "config/table.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <re2/re2.h>
 
@@ -71,7 +72,9 @@ StatusOr<Table> Table::Parse(const std::string& text, const Path& file) {
     std::istringstream stream(text + "\n");
     document->root = toml::parse<toml::discard_comments, std::map, std::vector>(stream, file.string());
   } catch (const std::exception& error) {
-    return Invalid("{} is not valid TOML\n{}", file.string(), Masked(error.what()));
+    const bool backslash = absl::StrContains(error.what(), "escape");
+    return Invalid("{} is not valid TOML{}\n{}", file.string(),
+                   backslash ? "; put a path with backslashes in 'single quotes'" : "", Masked(error.what()));
   }
   return Table(document, std::make_shared<Node>(Node{&document->root, ""}));
 }

@@ -65,7 +65,8 @@ class TieredFeed final : public Feed {
 Status CachedSource::NothingCached() const {
   if (folder_.HasWriter() || config_.start == CacheConfig::Start::kDirector)
     return Unavailable("nothing is cached yet");
-  return Refused("nothing is cached yet, and read = \"only\"; run `dbenterprise cache {}`", base_name_);
+  return Refused("nothing is cached yet under the present filter, and read = \"only\"; run `dbenterprise cache {}`",
+                 base_name_);
 }
 
 StatusOr<SourceFacts> CachedSource::Describe() {
@@ -121,7 +122,7 @@ FeedPtr CachedSource::Follow(const Position& from, Feed::Wake wake) {
 }
 
 StatusOr<std::optional<FrameFileReader>> CachedSource::FindExtract(const Position& end, const ExtractOptions& options) {
-  if (options.fresh) return std::nullopt;
+  if (options.fresh && !options.cached_only) return std::nullopt;
   const StatusOr<Position> cached = folder_.Earliest();
   const bool has_audit = cached.ok() && cached->identity == end.identity;
   uint32_t first_afn = has_audit ? cached->location.afn : UINT32_MAX;
@@ -152,26 +153,32 @@ Status CachedSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
         inward.not_after.value_or(facts.end.location), base_name_);
   }
   if (!will_do()) {
-    DBE_ASSIGN(const File lock, extracts_.Lock(options.cancelled));
+    // Only whole extracts are kept.
+    if (!inward.datasets.empty()) return behind_->Extract(inward, sink);
+    DBE_ASSIGN(File lock, extracts_.Lock(options.cancelled));
     DBE_ASSIGN(extract, FindExtract(facts.end, inward));
     if (!will_do()) {
-      // An upstream cache would offer the same stale extract again.
+      // An upstream cache would offer the same stale extract again. With upstream away, that one has to do.
       inward.fresh |= extract.has_value();
-      StatusOr<FrameFileReader> taken = extracts_.Take(*behind_, inward);
-      if (taken.ok()) extract = *std::move(taken);
-      if (!extract || !absl::IsUnavailable(taken.status())) DBE_TRY(taken.status());
+      if (!extract || behind_->Describe().ok()) return extracts_.TakeAndSend(std::move(lock), *behind_, inward, sink);
     }
   }
-  return extract ? ExtractStore::Send(*extract, sink) : absl::InternalError("no extract");
+  return ExtractStore::Send(*extract, inward, sink);
+}
+
+StatusOr<pb::SequencePositions> CachedSource::Sequences(const Cancelled& cancelled) {
+  return only() ? pb::SequencePositions() : behind_->Sequences(cancelled);
 }
 
 Status CachedSource::Acknowledge(const Identity& identity, const NamedReader& reader) {
-  DBE_TRY(NoteReaderAndRetain(folder_, config_.retention, reader));
-  if (role_ != Role::kLocal) return Ok();
-  // The local cache keeps what this reader needs; at the base it only counts as having read.
-  NamedReader counted = reader;
-  counted.holds = false;
-  return behind_->Acknowledge(identity, counted);
+  DBE_ASSIGN(const bool moved, NoteReaderAndRetain(folder_, config_.retention, reader));
+  if (!moved) return Ok();
+  // This cache keeps what the reader needs. At a base it still counts as having read. Upstream knows of it only if it
+  // was once served without the cache, and lets it go.
+  NamedReader passed = reader;
+  passed.holds = false;
+  const Status status = behind_->Acknowledge(identity, passed);
+  return role_ == Role::kLocal ? status : Ok();
 }
 
 }  // namespace dbe

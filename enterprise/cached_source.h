@@ -30,6 +30,7 @@ class CachedSource final : public Source {
   StatusOr<Position> Barrier(const Cancelled& cancelled) override;
   FeedPtr Follow(const Position& from, Feed::Wake wake) override;
   Status Extract(const ExtractOptions& options, ExtractSink& sink) override;
+  StatusOr<pb::SequencePositions> Sequences(const Cancelled& cancelled) override;
   Status Acknowledge(const Identity& identity, const NamedReader& reader) override;
 
  private:

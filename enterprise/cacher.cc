@@ -17,6 +17,7 @@ constexpr absl::Duration kReviewInterval = absl::Seconds(5);
 constexpr absl::Duration kLongestUnpublished = absl::Milliseconds(25);
 constexpr Location kNoEnd = {.afn = UINT32_MAX};
 constexpr char kReaderName[] = "cache";
+constexpr char kImagesDroppedNote[] = "before-images dropped";
 
 // Waits for the feed's next frame. Null if it has caught up.
 StatusOr<const Frame*> AwaitFrame(Feed& feed, const Waker& waker, const Cancelled& cancelled) {
@@ -146,13 +147,24 @@ StatusOr<Position> Cacher::BeginOfFile(const Identity& identity, uint32_t afn) {
 Status Cacher::Prepare(const SourceFacts& host) {
   const Identity& identity = host.end.identity;
   DBE_ASSIGN(const Position earliest, upstream_.Earliest());
-  const bool follows = base_->Follows(identity);
+  DBE_ASSIGN(const std::string images_note, base_->writer().catalog().Note(kImagesDroppedNote));
+  bool follows = base_->Follows(identity);
+  if (follows && source_.cache->before_images && !images_note.empty()) {
+    DBE_ASSIGN(const Position first, folder_.Earliest());
+    if (first.location < earliest.location) {
+      return Refused(
+          "the cache was written without before-images, and the host no longer has all of its audit; keep "
+          "before_images = false, or remove {}",
+          folder_.path().string());
+    }
+    follows = false;
+  }
   std::optional<CacheState> cache;
   if (follows) {
     DBE_ASSIGN(const Position first, folder_.Earliest());
     cache = {first.location.afn, base_->writer().newest_afn(), base_->end().afn};
   } else if (base_->writer().started()) {
-    LogInfo("{}: caching anew, since upstream's lineage or filter has changed", source_.name);
+    LogInfo("{}: caching anew, since upstream's lineage or filter, or `before_images`, has changed", source_.name);
   }
   std::optional<uint32_t> last_afn = planned_ && cache ? std::optional(cache->last_afn) : std::nullopt;
   if (!planned_ && !order_.range && (follows || !base_->writer().started())) {
@@ -172,6 +184,9 @@ Status Cacher::Prepare(const SourceFacts& host) {
       DBE_TRY(RefreshLayouts());
     }
     DBE_TRY(plan.start ? base_->Start(begin) : Backfill(begin, cache->first_afn));
+  }
+  if (source_.cache->before_images != images_note.empty() || plan.start) {
+    DBE_TRY(base_->writer().catalog().SetNote(kImagesDroppedNote, source_.cache->before_images ? "" : "yes"));
   }
   planned_ = true;
   DBE_TRY(RefreshLayouts());

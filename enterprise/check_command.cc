@@ -6,6 +6,7 @@
 #include "enterprise/commands.h"
 #include "enterprise/source_stacks.h"
 #include "host/capture_loop.h"
+#include "host/table_choice.h"
 #include "platform/text.h"
 #include "rpc/server.h"
 
@@ -31,6 +32,7 @@ class Checker {
     for (const auto& [name, source] : config_.sources) {
       if (source.is_local()) Tell("source " + name, CheckFilter(source));
     }
+    CheckProcesses();
     std::set<Path> folders = {config_.data_directory};
     for (const auto& [name, source] : config_.sources) {
       if (source.cache && source.cache->folder.parent_path() != config_.data_directory / "cache")
@@ -58,6 +60,22 @@ class Checker {
     Tell(subject, status.ok() ? StatusOr<std::string>(good) : status);
   }
 
+  void CheckProcesses() {
+    const RunFolder run(config_);
+    for (const auto& [role, report] : run.Reports().value_or(std::map<std::string, pb::ProcessReport>())) {
+      for (const pb::ProcessReport::Fault& fault : report.faults()) {
+        if (!fault.source().empty() && run.IsRunning(role))
+          Tell(role + ", " + fault.source(), Refused("{}", fault.message()));
+      }
+    }
+    for (const auto& [role, listen] :
+         {std::pair("director", config_.sources.empty() ? nullptr : &config_.director.listen),
+          std::pair("host", config_.host ? &config_.host->listen : nullptr)}) {
+      const Status status = listen == nullptr || run.IsRunning(role) ? Ok() : Listener::Bind(listen->endpoint).status();
+      if (!status.ok()) Tell(role, status);
+    }
+  }
+
   StatusOr<std::string> CheckDatabase(const HostSourceConfig& source) {
     DBE_TRY(source.access.key.RevealKey().status());
     DBE_ASSIGN(const std::unique_ptr<Engine> engine, MakeEngine(config_, source));
@@ -66,6 +84,7 @@ class Checker {
     for (const Table& table : tables) layouts.push_back(Share(table.layout));
     DBE_ASSIGN(layouts, source.filter->Project(layouts, /*base_has_before_images=*/true));
     hosted_[source.name] = layouts;
+    DBE_TRY(TableChoice(source.tables).CheckNames(tables));
     DBE_ASSIGN(const std::optional<std::string> lineage, engine->PreparedLineage());
     if (!lineage) {
       DBE_TRY(engine->Prepare("", Engine::Action::kShow).status());
@@ -90,6 +109,12 @@ class Checker {
     DBE_ASSIGN(const SourceFacts facts, upstream->Describe());
     DBE_ASSIGN(const LayoutList layouts, upstream->Layouts(Source::Freshness::kLatest));
     offers_.try_emplace(source.name, Offer{layouts, facts.before_images});
+    DBE_ASSIGN(const Position earliest, upstream->Earliest());
+    const auto tip = source.cache ? TrailFolder(source.cache->folder).ReadTip().value_or(std::nullopt) : std::nullopt;
+    if (tip && tip->end.identity == earliest.identity && tip->end.location < earliest.location) {
+      return Refused("the cache ends at {}, and upstream's audit begins at {}; remove {} to start there",
+                     tip->end.location, earliest.location, source.cache->folder.string());
+    }
     return fmt::format("{} answers, with {} and audit up to {}", source.upstream.endpoint.ToString(),
                        Count(layouts.size(), "data set"), facts.end.location);
   }

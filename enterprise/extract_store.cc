@@ -1,9 +1,13 @@
 #include "enterprise/extract_store.h"
 
 #include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <thread>
 
 #include "audit/record.h"
 #include "cache/seek_index.h"
+#include "platform/log.h"
 
 namespace dbe {
 namespace {
@@ -11,6 +15,7 @@ namespace {
 // Replaying this much takes less time than asking the database at all.
 constexpr uint64_t kNegligibleAuditBytes = 1 << 20;
 
+// One thread writes an extract's file, and another may read it as it grows.
 class ExtractSpool final : public ExtractSink {
  public:
   explicit ExtractSpool(const TrailFolder& folder) : folder_(folder) {}
@@ -19,32 +24,94 @@ class ExtractSpool final : public ExtractSink {
     pb::FileHeader header;
     position.To(header.mutable_begin());
     for (const LayoutPtr& layout : layouts) *header.add_layouts() = *layout;
+    const Path temporary = folder_.path() / "extract.tmp";
+    DBE_ASSIGN(builder_, FrameFileBuilder::Create(temporary, header));
+    DBE_ASSIGN(reader_, FrameFileReader::Open(temporary));
     path_ = folder_.ExtractFile(position.location);
-    builder_ = FrameFileBuilder::Create(folder_.path() / "extract.tmp", header);
-    return builder_.status();
+    Announce(std::nullopt);
+    return Ok();
   }
 
-  Status Add(const Frame& frame) override { return builder_->Append(frame.bytes); }
-
-  StatusOr<FrameFileReader> Finish() {
-    DBE_TRY(builder_.status());
-    DBE_TRY(builder_->Append(ExtractTrailer()));
-    DBE_TRY(builder_->Commit(path_));
-    return FrameFileReader::Open(path_);
+  Status Add(const Frame& frame) override {
+    DBE_TRY(builder_->Append(frame.bytes));
+    Announce(std::nullopt);
+    return Ok();
   }
 
- private:
-  // A frame without updates ends the file, so that one cut between frames is noticed.
-  static std::string ExtractTrailer() {
+  Status Fill(Source& upstream, const ExtractOptions& options) {
+    Status status = upstream.Extract(options, *this);
+    if (status.ok() && !builder_) status = DataLoss("upstream sent no extract");
+    // An empty frame ends the file, so that one cut between frames is noticed.
     std::string trailer;
     AppendRecord(pb::FrameHeader(), {}, trailer);
-    return trailer;
+    if (status.ok()) status = builder_->Append(trailer);
+    if (status.ok()) status = builder_->Commit(path_);
+    Announce(status);
+    builder_.reset();
+    return status;
+  }
+
+  // Waits until the file is longer than `offset`, and returns its size.
+  StatusOr<uint64_t> AwaitBeyond(uint64_t offset) {
+    std::unique_lock lock(mutex_);
+    grown_.wait(lock, [&] { return size_ > offset || outcome_; });
+    if (size_ <= offset) return outcome_.value_or(Ok()).ok() ? DataLoss("the extract is cut short") : *outcome_;
+    return size_;
+  }
+
+  // Once the file has any size.
+  FrameFileReader& reader() { return *reader_; }
+
+ private:
+  void Announce(const std::optional<Status>& outcome) {
+    const std::lock_guard lock(mutex_);
+    if (!outcome || outcome->ok()) size_ = builder_->size();
+    outcome_ = outcome;
+    grown_.notify_all();
   }
 
   const TrailFolder& folder_;
   Path path_;
-  StatusOr<FrameFileBuilder> builder_ = DataLoss("upstream sent no extract");
+  std::optional<FrameFileBuilder> builder_;
+  std::optional<FrameFileReader> reader_;
+  std::mutex mutex_;
+  std::condition_variable grown_;
+  uint64_t size_ = 0;              // Guarded by mutex_.
+  std::optional<Status> outcome_;  // Guarded by mutex_.
 };
+
+// `await` is called before each frame is read.
+Status SendFrames(FrameFileReader& extract, const ExtractOptions& options, ExtractSink& sink,
+                  absl::FunctionRef<Status()> await) {
+  const LayoutList layouts = options.Chosen(LayoutsOf(extract.header()));
+  const LayoutMap chosen = ById(layouts);
+  DBE_TRY(sink.Begin(extract.begin(), layouts));
+  while (true) {
+    DBE_TRY(await());
+    StatusOr<const Frame*> frame = extract.Next();
+    if (frame.ok() && *frame == nullptr) frame = DataLoss("{} is cut short", extract.file().path().string());
+    if (absl::IsDataLoss(frame.status())) {
+      // The client begins again, with a new one.
+      LogWarning("{}; removing it", Message(frame.status()));
+      DBE_TRY(Remove(extract.file().path()));
+      return Unavailable("the cached extract was damaged");
+    }
+    DBE_TRY(frame.status());
+    const pb::FrameHeader& header = (*frame)->header;
+    const uint32_t id = header.layout_ids().empty() ? header.finished_layout_id() : header.layout_ids(0);
+    if (id == 0) return Ok();
+    if (chosen.contains(id)) DBE_TRY(sink.Add(**frame));
+  }
+}
+
+// One from before a table was made cannot give that table.
+bool Suits(const LayoutList& layouts, const ExtractOptions& options) {
+  const auto has = [&](const std::string& name) {
+    return name.empty() || std::ranges::count(layouts, name, &Layout::dataset) > 0;
+  };
+  return (options.cached_only || std::ranges::all_of(options.datasets, has)) &&
+         (!options.accepts || options.accepts(layouts));
+}
 
 }  // namespace
 
@@ -61,8 +128,7 @@ StatusOr<std::optional<FrameFileReader>> ExtractStore::Find(const Identity& iden
   for (const Location location : locations) {
     if (location.afn < first_afn || location.IsPast(options.not_after.value_or(location))) continue;
     StatusOr<FrameFileReader> extract = FrameFileReader::Open(folder_.ExtractFile(location));
-    if (extract.ok() && extract->begin().identity == identity &&
-        (!options.accepts || options.accepts(LayoutsOf(extract->header())))) {
+    if (extract.ok() && extract->begin().identity == identity && Suits(LayoutsOf(extract->header()), options)) {
       return *std::move(extract);
     }
   }
@@ -89,21 +155,30 @@ StatusOr<File> ExtractStore::Lock(const Cancelled& cancelled) const {
 
 StatusOr<FrameFileReader> ExtractStore::Take(Source& upstream, const ExtractOptions& options) const {
   ExtractSpool spool(folder_);
-  DBE_TRY(upstream.Extract(options, spool));
-  return spool.Finish();
+  DBE_TRY(spool.Fill(upstream, options));
+  return std::move(spool.reader());
 }
 
-Status ExtractStore::Send(FrameFileReader& extract, ExtractSink& sink) {
-  DBE_TRY(sink.Begin(extract.begin(), LayoutsOf(extract.header())));
-  while (true) {
-    StatusOr<const Frame*> frame = extract.Next();
-    if (frame.ok() && *frame == nullptr) frame = DataLoss("{} is cut short", extract.file().path().string());
-    // The next clone then takes a new one.
-    if (absl::IsDataLoss(frame.status())) Remove(extract.file().path()).IgnoreError();
-    DBE_TRY(frame.status());
-    if ((*frame)->header.update_count() == 0) return Ok();
-    DBE_TRY(sink.Add(**frame));
-  }
+Status ExtractStore::TakeAndSend(File lock, Source& upstream, const ExtractOptions& options, ExtractSink& sink) const {
+  ExtractSpool spool(folder_);
+  const std::jthread filler([&](const std::stop_token& stop) {
+    ExtractOptions own = options;
+    own.cancelled = [&] { return stop.stop_requested() || options.cancelled(); };
+    spool.Fill(upstream, own).IgnoreError();  // The reader is told.
+    lock = File();
+  });
+  DBE_ASSIGN(uint64_t size, spool.AwaitBeyond(0));
+  FrameFileReader& extract = spool.reader();
+  return SendFrames(extract, options, sink, [&]() -> Status {
+    if (extract.offset() < size) return Ok();
+    DBE_ASSIGN(size, spool.AwaitBeyond(extract.offset()));
+    extract.Seek(extract.offset());
+    return Ok();
+  });
+}
+
+Status ExtractStore::Send(FrameFileReader& extract, const ExtractOptions& options, ExtractSink& sink) {
+  return SendFrames(extract, options, sink, Ok);
 }
 
 }  // namespace dbe

@@ -24,7 +24,10 @@ class ExtractStore {
   // The caller holds the lock.
   StatusOr<FrameFileReader> Take(Source& upstream, const ExtractOptions& options) const;
 
-  static Status Send(FrameFileReader& extract, ExtractSink& sink);
+  // Sends it while it is being taken, without letting a slow sink keep the database's snapshot or the lock.
+  Status TakeAndSend(File lock, Source& upstream, const ExtractOptions& options, ExtractSink& sink) const;
+
+  static Status Send(FrameFileReader& extract, const ExtractOptions& options, ExtractSink& sink);
 
  private:
   TrailFolder folder_;

@@ -32,6 +32,7 @@ std::string NameAfter(const std::string& database) {
   const std::string place = postgres::IsUrl(database) ? postgres::DescribeUrl(database) : database;
   std::string name = Lower(Path(place.substr(place.find_last_of(":/") + 1)).stem().string()).substr(0, 32);
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
+  name.erase(std::ranges::unique(name, [](char a, char b) { return a == '_' && b == '_'; }).begin(), name.end());
   return name;
 }
 

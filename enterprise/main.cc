@@ -32,28 +32,28 @@ int main(int argc, char** argv) {
       .Examples({"dbenterprise cache shop", "dbenterprise cache shop 3-5",
                  "dbenterprise cache shop password env:SHOP_KEY 3+"});
   program
-      .Add("status", "Show the processes, caches, readers and clients",
-           [&](const Config& config) { return ShowStatus(config, json); })
+      .AddControl("status", "Show the processes, caches, readers and clients",
+                  [&](const Config& config) { return ShowStatus(config, json); })
       .Flag("--json", json, "For scripts")
       .Examples({"dbenterprise status", "dbenterprise status --json"});
   program.Add("dump", "Print an audit file or an extract as JSON lines", [&] { return dbe::DumpFile(name); })
       .Required("FILE", name, "An .audit or .extract file")
       .Examples({"dbenterprise dump data/cache/shop/00000001.audit"});
   program
-      .Add("forget", "Stop holding audit files for a named reader",
-           [&](const Config& config) { return ForgetReader(config, source, name); })
+      .AddControl("forget", "Stop holding audit files for a named reader",
+                  [&](const Config& config) { return ForgetReader(config, source, name); })
       .Required("SOURCE", source, "The source that status lists it under")
       .Required("READER", name, "Its name")
       .Examples({"dbenterprise forget west reports"});
   program
-      .Add("pause", "Hold caching and serving at the next quiet point",
-           [&](const Config& config) { return Pause(config, now); })
+      .AddControl("pause", "Hold caching and serving at the next quiet point",
+                  [&](const Config& config) { return Pause(config, now); })
       .Flag("--now", now, "Even inside a transaction")
       .Examples({"dbenterprise pause"});
-  program.Add("resume", "Go on after pause", dbe::Resume).Examples({"dbenterprise resume"});
+  program.AddControl("resume", "Go on after pause", dbe::Resume).Examples({"dbenterprise resume"});
   program
-      .Add("quit", "Stop the director and any caching at the next quiet point",
-           [&](const Config& config) { return Quit(config, now); })
+      .AddControl("quit", "Stop the director and any caching at the next quiet point",
+                  [&](const Config& config) { return Quit(config, now); })
       .Flag("--now", now, "Even inside a transaction; nothing is lost")
       .Examples({"dbenterprise quit", "dbenterprise quit --now"});
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "audit/record.h"
 #include "filter/literal.h"
 #include "platform/text.h"
 
@@ -17,6 +18,7 @@ using Kind = Expression::Kind;
 using Type = pb::ColumnType;
 
 constexpr Type kUntyped = pb::COLUMN_TYPE_ANY;
+constexpr uint32_t kFirstComputedId = 1 << 20;  // Above any engine's own.
 constexpr std::array<std::string_view, 6> kComparisonSymbols = {"=", "<>", "<", "<=", ">", ">="};
 
 bool IsInstant(Type type) {
@@ -24,6 +26,12 @@ bool IsInstant(Type type) {
 }
 
 bool IsText(Type type) { return type == pb::COLUMN_TYPE_TEXT || type == pb::COLUMN_TYPE_PADDED_TEXT; }
+
+std::string SqlName(Type type) {
+  constexpr std::array kNumbers = {"smallint", "integer", "bigint", "numeric", "real", "double precision"};
+  if (IsNumberType(type)) return kNumbers.at(type - pb::COLUMN_TYPE_INT16);
+  return type == pb::COLUMN_TYPE_OTHER ? "a type that travels as text" : TypeName(type);
+}
 
 bool IsLiteral(const Expression& expression) {
   return expression.kind >= Kind::kNumber && expression.kind <= Kind::kNull;
@@ -46,7 +54,8 @@ class Binder {
 
   StatusOr<BoundSelect> Run() {
     BoundSelect bound;
-    DBE_ASSIGN(bound.projection, Project());
+    DBE_TRY(Project(bound));
+    bound.computed_from = std::exchange(read_, {});
     if (select_.where) {
       DBE_ASSIGN(bound.condition, Truth(*select_.where));
     }
@@ -67,36 +76,134 @@ class Binder {
                               absl::StrJoin(names_, ", ")));
   }
 
-  StatusOr<Projection> Project() const {
-    if (select_.columns.empty()) return Projection::Whole(Share(layout_));
-    Layout narrowed = layout_;
-    narrowed.clear_columns();
-    narrowed.clear_key();
-    std::vector<uint32_t> columns;
-    for (const Expression& expression : select_.columns) {
-      DBE_ASSIGN(const uint32_t column, Find(expression));
-      if (std::ranges::count(columns, column) > 0)
-        return select_.ErrorAt(expression.offset, "this column is listed twice");
-      columns.push_back(column);
-      *narrowed.add_columns() = layout_.columns(static_cast<int>(column));
+  // The column that an expression only recodes, so that different values stay different; null if there is none.
+  static const Expression* Recoded(const Expression& expression) {
+    if (expression.kind == Kind::kColumn) return &expression;
+    const bool recodes =
+        expression.operands.size() == 1 && ((expression.kind == Kind::kCall && expression.text == "hash") ||
+                                            (expression.kind == Kind::kCast && expression.text == "text"));
+    return recodes ? Recoded(expression.operands[0]) : nullptr;
+  }
+
+  StatusOr<std::string> NameOf(const SelectItem& item) const {
+    if (!item.alias.empty()) return item.alias;
+    const Expression* inner = &item.expression;
+    while (inner->kind >= Kind::kCast && !inner->operands.empty()) inner = inner->operands.data();
+    if (inner->kind != Kind::kColumn) return select_.ErrorAt(item.expression.offset, "give this a name with AS");
+    DBE_ASSIGN(const uint32_t column, Find(*inner));
+    return names_[column];
+  }
+
+  Status AddItem(const SelectItem& item, Layout& narrowed, BoundSelect& bound) {
+    DBE_ASSIGN(const std::string name, NameOf(item));
+    if (std::ranges::count(narrowed.columns(), name, &pb::Column::name) > 0) {
+      return select_.ErrorAt(item.expression.offset, "this column is listed twice");
     }
+    pb::Column column;
+    TermPtr& term = bound.computed.emplace_back();
+    uint32_t& source = bound.projection.columns.emplace_back();
+    if (item.expression.kind == Kind::kColumn) {
+      DBE_ASSIGN(source, Find(item.expression));
+      column = layout_.columns(static_cast<int>(source));
+      column.clear_generated_expression();  // It may name columns that are left out.
+    } else {
+      DBE_ASSIGN(term, Value(item.expression));
+      column.set_type(term->type());
+      column.set_declared_type(DeclaredType(term->type(), layout_.engine()));
+    }
+    if (term || std::ranges::count(narrowed.columns(), column.id(), &pb::Column::id) > 0)
+      column.set_id(kFirstComputedId + narrowed.columns_size());
+    column.set_name(name);
+    *narrowed.add_columns() = std::move(column);
+    return Ok();
+  }
+
+  Status Project(BoundSelect& bound) {
+    Layout narrowed = layout_;
+    narrowed.clear_former_names();
+    narrowed.set_filter(layout_.filter() + fmt::format("{:016x}", Hash(select_.normal_form)));
+    if (select_.columns.empty()) {
+      bound.projection = Projection::Whole(Share(std::move(narrowed)));
+      return Ok();
+    }
+    narrowed.clear_columns();
+    narrowed.clear_unsent_columns();
+    narrowed.clear_key();
+    narrowed.clear_deferrable_key();
+    for (const SelectItem& item : select_.columns) DBE_TRY(AddItem(item, narrowed, bound));
     for (const uint32_t column : layout_.key()) {
-      const auto kept = std::ranges::find(columns, column);
-      if (kept == columns.end()) {
-        return select_.ErrorAt(select_.columns.front().offset,
+      const auto kept = std::ranges::find_if(select_.columns, [&](const SelectItem& item) {
+        const Expression* recoded = Recoded(item.expression);
+        return recoded != nullptr && *Find(*recoded) == column;
+      });
+      if (kept == select_.columns.end()) {
+        return select_.ErrorAt(select_.columns.front().expression.offset,
                                fmt::format("the column list must include {}, which is in the key of {}", names_[column],
                                            layout_.dataset()));
       }
-      narrowed.add_key(static_cast<uint32_t>(kept - columns.begin()));
+      narrowed.add_key(static_cast<uint32_t>(kept - select_.columns.begin()));
     }
-    return Projection{Share(std::move(narrowed)), std::move(columns)};
+    if (std::ranges::all_of(bound.computed, std::logical_not())) bound.computed.clear();
+    bound.projection.layout = Share(std::move(narrowed));
+    return Ok();
+  }
+
+  // In its own type, or as text if it has none.
+  StatusOr<TermPtr> Value(const Expression& expression) {
+    DBE_ASSIGN(Operand operand, Prepare(expression));
+    return As(operand, operand.term ? operand.type() : pb::COLUMN_TYPE_TEXT);
+  }
+
+  StatusOr<TermPtr> CastTo(const Expression& expression, CastType to) {
+    DBE_ASSIGN(Operand operand, Prepare(expression));
+    // A stored cell converts from whatever it is.
+    if (expression.kind == Kind::kColumn && operand.type() != pb::COLUMN_TYPE_PADDED_TEXT)
+      return CastTerm(ColumnTerm(*Find(expression), kUntyped), to);
+    DBE_ASSIGN(TermPtr term, As(operand, !operand.term            ? to.type
+                                         : IsText(operand.type()) ? pb::COLUMN_TYPE_TEXT
+                                                                  : operand.type()));
+    return CastTerm(std::move(term), to);
+  }
+
+  StatusOr<std::vector<int>> Counts(const Expression& expression) const {
+    std::vector<int> counts;
+    for (const Expression& operand : std::span(expression.operands).subspan(1)) {
+      const std::optional<uint16_t> count =
+          operand.kind == Kind::kNumber ? ParseNumber<uint16_t>(operand.text) : std::nullopt;
+      if (!count) return select_.ErrorAt(operand.offset, "expected a whole number from 0 to 65535");
+      counts.push_back(*count);
+    }
+    return counts;
+  }
+
+  StatusOr<TermPtr> Cast(const Expression& expression) {
+    DBE_ASSIGN(const std::vector<int> sizes, Counts(expression));
+    const std::optional<Type> type = CastTarget(expression.text);
+    if (!type || sizes.size() > (type == pb::COLUMN_TYPE_DECIMAL ? 2 : expression.text == "varchar" ? 1 : 0)) {
+      return select_.ErrorAt(expression.offset, "a cast to this type is not supported in a filter");
+    }
+    return CastTo(expression.operands[0],
+                  {*type, sizes.empty() ? std::nullopt : std::optional(sizes[0]), sizes.size() > 1 ? sizes[1] : 0});
+  }
+
+  StatusOr<TermPtr> Call(const Expression& expression) {
+    const bool hash = expression.text == "hash";
+    if (expression.operands.size() != (hash ? 1 : 2)) {
+      return select_.ErrorAt(expression.offset, hash ? "expected hash(column); its key is the setting `mask_key`"
+                                                     : "expected last(column, characters)");
+    }
+    DBE_ASSIGN(const std::vector<int> counts, Counts(expression));
+    DBE_ASSIGN(TermPtr text, CastTo(expression.operands[0], {}));
+    if (!hash) return LastTerm(std::move(text), counts[0]);
+    if (!select_.mask_key.ok()) return select_.ErrorAt(expression.offset, Message(select_.mask_key.status()));
+    return HashTerm(std::move(text), *select_.mask_key);
   }
 
   Status AddConstant(const Expression& literal, Type type, Column& out) const {
     if (literal.kind == Kind::kNull) {
       out.Add(Cell());
     } else if (!AddLiteral(literal.text, type, out)) {
-      return select_.ErrorAt(literal.offset, fmt::format("this is not a valid {}", TypeName(type)));
+      return select_.ErrorAt(literal.offset, fmt::format("this is not a valid {}", SqlName(type)));
     }
     return Ok();
   }
@@ -119,7 +226,7 @@ class Binder {
   StatusOr<TermPtr> Truth(const Expression& expression) {
     DBE_ASSIGN(Operand operand, Prepare(expression));
     if (operand.term && operand.type() != pb::COLUMN_TYPE_BOOLEAN) {
-      return select_.ErrorAt(expression.offset, fmt::format("expected a condition, not {}", TypeName(operand.type())));
+      return select_.ErrorAt(expression.offset, fmt::format("expected a condition, not {}", SqlName(operand.type())));
     }
     return As(operand, pb::COLUMN_TYPE_BOOLEAN);
   }
@@ -156,7 +263,7 @@ class Binder {
   }
 
   Status Mismatch(const Expression& at, std::string_view symbol, const Operand& left, const Operand& right) const {
-    const auto name = [](const Operand& operand) { return operand.term ? TypeName(operand.type()) : "text"; };
+    const auto name = [](const Operand& operand) { return operand.term ? SqlName(operand.type()) : "text"; };
     return select_.ErrorAt(at.offset, fmt::format("{} does not apply to {} and {}", symbol, name(left), name(right)));
   }
 
@@ -218,7 +325,7 @@ class Binder {
     }
     const Type type = operand.type();
     if (!(at.text == "~" ? IsIntegerType(type) : (at.text == "-" || at.text == "+") && IsNumberType(type))) {
-      return select_.ErrorAt(at.offset, fmt::format("{} does not apply to {}", at.text, TypeName(type)));
+      return select_.ErrorAt(at.offset, fmt::format("{} does not apply to {}", at.text, SqlName(type)));
     }
     if (at.text == "+") return std::move(operand.term);
     Column minus_one;
@@ -280,7 +387,7 @@ class Binder {
     DBE_ASSIGN(Operand operand, Prepare(expression.operands[0]));
     const Expression& pattern = expression.operands[1];
     if (operand.term && !IsText(operand.type())) {
-      return select_.ErrorAt(expression.offset, fmt::format("LIKE does not apply to {}", TypeName(operand.type())));
+      return select_.ErrorAt(expression.offset, fmt::format("LIKE does not apply to {}", SqlName(operand.type())));
     }
     if (pattern.kind == Kind::kNull) return Constant(pattern, pb::COLUMN_TYPE_BOOLEAN);
     if (pattern.kind != Kind::kString) return select_.ErrorAt(pattern.offset, "LIKE takes a pattern in quotes");
@@ -291,11 +398,9 @@ class Binder {
   }
 
   StatusOr<TermPtr> IsNull(const Expression& tested) {
-    DBE_ASSIGN(Operand operand, Prepare(tested));
+    DBE_ASSIGN(TermPtr term, Value(tested));
     // A cell of the wrong type is still not null.
-    if (tested.kind == Kind::kColumn) return IsNullTerm(ColumnTerm(*Find(tested), kUntyped));
-    DBE_ASSIGN(TermPtr term, As(operand, operand.term ? operand.type() : pb::COLUMN_TYPE_TEXT));
-    return IsNullTerm(std::move(term));
+    return IsNullTerm(tested.kind == Kind::kColumn ? ColumnTerm(*Find(tested), kUntyped) : std::move(term));
   }
 
   StatusOr<TermPtr> Logic(const Expression& expression) {
@@ -320,6 +425,10 @@ class Binder {
         return In(expression);
       case Kind::kLike:
         return Like(expression);
+      case Kind::kCast:
+        return Cast(expression);
+      case Kind::kCall:
+        return Call(expression);
       case Kind::kIsNull:
         return IsNull(expression.operands[0]);
       default:

@@ -10,8 +10,10 @@ namespace dbe {
 // A SELECT typed against one layout.
 struct BoundSelect {
   Projection projection;
+  std::vector<TermPtr> computed;            // Empty, or for each column its term or null.
   TermPtr condition;                        // Null when every row passes.
   std::vector<uint32_t> condition_columns;  // Those that it reads.
+  std::vector<uint32_t> computed_from;
 };
 
 // Fails with kInvalidArgument, naming the place in the text. The message may name any column of `layout`.

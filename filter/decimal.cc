@@ -154,6 +154,13 @@ void AddDecimalResult(char symbol, const Cell& a, const Cell& b, Column& out) {
   out.Add(result && std::ssize(text) - result->scale <= kMaxWholeDigits ? DecimalCell(text) : Cell());
 }
 
+std::string RoundedDecimal(const Cell& cell, int scale) {
+  const BigDecimal number = BigDecimal::From(cell);
+  return BigDecimal{DivideRounded(number.digits * BigPowerOfTen(scale), BigPowerOfTen(number.scale)), scale,
+                    number.special}
+      .ToString();
+}
+
 std::optional<std::string> PlainDecimal(std::string_view text) {
   const std::string lower = Lower(Trimmed(text));
   if (lower == "nan") return "NaN";

@@ -9,13 +9,12 @@
 namespace dbe {
 namespace {
 
-bool InSchema(const Select& select, const Layout& layout) {
-  return select.schema ? select.schema->Matches(layout.schema())
-                       : layout.schema().empty() || layout.schema() == "public";
-}
-
-bool MayName(const Select& select, const Layout& layout) {
-  return InSchema(select, layout) && select.table.Matches(layout.table());
+// For a Layout or a Layout::TableName.
+template <typename Named>
+bool MayName(const Select& select, const Named& named) {
+  const bool in_schema =
+      select.schema ? select.schema->Matches(named.schema()) : named.schema().empty() || named.schema() == "public";
+  return in_schema && select.table.Matches(named.table());
 }
 
 // The one of `layouts` that the SELECT names.
@@ -48,9 +47,15 @@ Status LacksBeforeImages(const Layout& layout) {
 }
 
 bool Changed(const Images& images, const Projection& projection, uint32_t before_row) {
-  return std::ranges::any_of(projection.columns, [&](uint32_t column) {
-    return !images.columns[column].SameCells(before_row, before_row + 1);
-  });
+  for (size_t column = 0; column < projection.columns.size(); ++column) {
+    if (!projection.Source(images, column).SameCells(before_row, before_row + 1)) return true;
+  }
+  return false;
+}
+
+bool AnyNotSent(const Images& images, const std::vector<uint32_t>& columns) {
+  return std::ranges::any_of(
+      columns, [&](uint32_t column) { return std::ranges::count(images.columns[column].tags, Tag::kNotSent) > 0; });
 }
 
 }  // namespace
@@ -68,6 +73,8 @@ StatusOr<std::optional<BoundSelect>> Filter::BindTo(const LayoutPtr& layout, con
   const Select* own = nullptr;
   bool nearly_named = false;
   for (const Select& select : rules_.selects) {
+    nearly_named |= std::ranges::any_of(layout->former_names(),
+                                        [&](const Layout::TableName& name) { return MayName(select, name); });
     if (!MayName(select, *layout)) continue;
     nearly_named = true;
     LayoutList rivals = {layout};
@@ -79,9 +86,9 @@ StatusOr<std::optional<BoundSelect>> Filter::BindTo(const LayoutPtr& layout, con
     own = &select;
   }
   if (own == nullptr) {
-    // A table that a SELECT would name, were it not for another, may hold what that SELECT was to keep back.
+    // A table that a SELECT once named, or would but for another, may hold what that SELECT was to keep back.
     if (!rules_.pass_others || nearly_named) return std::nullopt;
-    return BoundSelect{Projection::Whole(layout), nullptr, {}};
+    return BoundSelect{.projection = Projection::Whole(layout)};
   }
   StatusOr<BoundSelect> bound = Bind(*own, *layout);
   if (bound.ok()) return *std::move(bound);
@@ -128,15 +135,20 @@ Status FilterRun::Apply(const Batch& in, Batch& out, uint32_t skip) {
       return truths == nullptr || (truths->tags[row] != Tag::kNull && truths->words[row] != 0);
     }
   };
+  bool partial = false;
   std::vector<Verdicts> verdicts(in.images.size());
   std::vector<const Projection*> projections(in.images.size());
   for (size_t i = 0; i < in.images.size(); ++i) {
     const Images& images = in.images[i];
     DBE_ASSIGN(Route * route, RouteFor(images.layout));
     if (!route->select) continue;
-    for (const uint32_t column : route->select->condition_columns) {
-      if (std::ranges::count(images.columns[column].tags, Tag::kNotSent) > 0) return LacksBeforeImages(*images.layout);
-    }
+    BoundSelect& select = *route->select;
+    if (AnyNotSent(images, select.condition_columns)) return LacksBeforeImages(*images.layout);
+    // What is computed from a cell that was not sent would pass for a null.
+    partial |= AnyNotSent(images, select.computed_from);
+    select.projection.computed.clear();
+    for (const TermPtr& term : select.computed)
+      select.projection.computed.push_back(term ? &term->Evaluate(images) : nullptr);
     verdicts[i] = {route, route->select->condition ? &route->select->condition->Evaluate(images) : nullptr};
     projections[i] = &route->select->projection;
     layouts_.try_emplace(images.layout->id(), projections[i]->layout);
@@ -155,14 +167,14 @@ Status FilterRun::Apply(const Batch& in, Batch& out, uint32_t skip) {
     if (was_in != is_in) {
       picks_.push_back(is_in ? Pick{i, update.after_row(), UpdateType::kCreate}
                              : Pick{i, update.before_row(), UpdateType::kDelete});
-    } else if (is_in && (!verdict.route->drops_unchanged ||
+    } else if (is_in && (partial || !verdict.route->drops_unchanged ||
                          Changed(in.images[update.images], *projections[update.images], update.row))) {
       picks_.push_back({i, update.row, UpdateType::kModify});
     }
   }
   const size_t first_new = out.updates.size();
   out.Append(in, picks_, projections);
-  if (!filter_->rules().keep_before_images) out.DropBeforeImages(first_new);
+  if (partial || !filter_->rules().keep_before_images) out.DropBeforeImages(first_new);
   return Ok();
 }
 

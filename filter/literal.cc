@@ -6,13 +6,34 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <array>
 
+#include "audit/sqlite_cell.h"
 #include "audit/value_text.h"
 #include "filter/decimal.h"
 #include "platform/text.h"
 
 namespace dbe {
 namespace {
+
+struct NamedType {
+  std::string_view name;
+  pb::ColumnType type;
+};
+
+constexpr std::array<NamedType, 13> kTypeNames = {{{"bool", pb::COLUMN_TYPE_BOOLEAN},
+                                                   {"int2", pb::COLUMN_TYPE_INT16},
+                                                   {"int4", pb::COLUMN_TYPE_INT32},
+                                                   {"int8", pb::COLUMN_TYPE_INT64},
+                                                   {"numeric", pb::COLUMN_TYPE_DECIMAL},
+                                                   {"float4", pb::COLUMN_TYPE_FLOAT32},
+                                                   {"float8", pb::COLUMN_TYPE_FLOAT64},
+                                                   {"text", pb::COLUMN_TYPE_TEXT},
+                                                   {"date", pb::COLUMN_TYPE_DATE},
+                                                   {"time", pb::COLUMN_TYPE_TIME},
+                                                   {"timestamp", pb::COLUMN_TYPE_TIMESTAMP},
+                                                   {"timestamptz", pb::COLUMN_TYPE_TIMESTAMP_TZ},
+                                                   {"uuid", pb::COLUMN_TYPE_UUID}}};
 
 bool IsHex(std::string_view text) { return text.size() % 2 == 0 && std::ranges::all_of(text, absl::ascii_isxdigit); }
 
@@ -66,6 +87,17 @@ std::optional<Cell> Read(std::string_view text, pb::ColumnType type, std::string
 }
 
 }  // namespace
+
+std::optional<pb::ColumnType> CastTarget(std::string_view name) {
+  const auto* found = std::ranges::find(kTypeNames, name == "varchar" ? "text" : name, &NamedType::name);
+  return found == kTypeNames.end() ? std::nullopt : std::optional(found->type);
+}
+
+std::string DeclaredType(pb::ColumnType type, std::string_view engine) {
+  if (engine == "sqlite") return std::string(SqliteTypeFor(type));
+  const auto* found = std::ranges::find(kTypeNames, type, &NamedType::type);
+  return std::string(found == kTypeNames.end() ? "text" : found->name);
+}
 
 pb::ColumnType TypeOfNumber(const std::string& text) {
   if (ParseNumber<int32_t>(text)) return pb::COLUMN_TYPE_INT32;

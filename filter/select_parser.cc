@@ -163,15 +163,32 @@ class SelectParser {
   }
 
   Status Target(const PgQuery__ResTarget& target, bool alone) {
-    if (target.val->node_case != PG_QUERY__NODE__NODE_COLUMN_REF || *target.name != '\0') {
-      return select_.ErrorAt(target.location, "the column list takes plain column names");
+    if (alone && target.val->node_case == PG_QUERY__NODE__NODE_COLUMN_REF) {
+      const PgQuery__ColumnRef& reference = *target.val->column_ref;
+      if (reference.fields[reference.n_fields - 1]->node_case == PG_QUERY__NODE__NODE_A_STAR)
+        return CheckQualifier(reference);
     }
-    const PgQuery__ColumnRef& reference = *target.val->column_ref;
-    if (alone && reference.fields[reference.n_fields - 1]->node_case == PG_QUERY__NODE__NODE_A_STAR) {
-      return CheckQualifier(reference);
-    }
-    DBE_ASSIGN(select_.columns.emplace_back(), Column(reference));
+    DBE_ASSIGN(Expression expression, Convert(*target.val));
+    select_.columns.push_back({std::move(expression), target.name});
     return Ok();
+  }
+
+  StatusOr<Expression> Cast(const PgQuery__TypeCast& cast) {
+    const PgQuery__TypeName& type = *cast.type_name;
+    if (type.n_array_bounds > 0) return Unsupported(type.location, "a cast to an array");
+    std::vector<Node*> operands = {cast.arg};
+    operands.insert(operands.end(), type.typmods, type.typmods + type.n_typmods);
+    return Combine(Kind::kCast, type.location, type.names[type.n_names - 1]->string->sval, operands);
+  }
+
+  StatusOr<Expression> Call(const PgQuery__FuncCall& call) {
+    const std::string name = call.funcname[call.n_funcname - 1]->string->sval;
+    const bool plain = call.n_funcname == 1 && call.over == nullptr && call.agg_filter == nullptr &&
+                       call.agg_distinct == 0 && call.n_agg_order == 0;
+    if (!plain || (name != "hash" && name != "last" && name != "right"))
+      return Unsupported(call.location, "this function");
+    select_.hashes |= name == "hash";
+    return Combine(Kind::kCall, call.location, name, {call.args, call.n_args});
   }
 
   Status CheckQualifier(const PgQuery__ColumnRef& reference) const {
@@ -326,11 +343,11 @@ class SelectParser {
       case PG_QUERY__NODE__NODE_BOOLEAN_TEST:
         return TruthTest(*node.boolean_test);
       case PG_QUERY__NODE__NODE_FUNC_CALL:
-        return Unsupported(OffsetOf(node), "a function");
+        return Call(*node.func_call);
       case PG_QUERY__NODE__NODE_SUB_LINK:
         return Unsupported(OffsetOf(node), "a subquery");
       case PG_QUERY__NODE__NODE_TYPE_CAST:
-        return Unsupported(std::max(OffsetOf(node), OffsetOf(*node.type_cast->arg)), "a cast");
+        return Cast(*node.type_cast);
       default:
         return Unsupported(OffsetOf(node), "this expression");
     }

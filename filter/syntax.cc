@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "filter/terms.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -23,6 +24,11 @@ bool Name::Matches(const std::string& actual) const {
   if (quoted) return text == actual;
   if (IsAscii(text)) return Lower(text) == Lower(actual);
   return RE2::FullMatch(actual, "(?i)" + RE2::QuoteMeta(text));
+}
+
+void Select::SetMaskKey(StatusOr<std::string> key) {
+  mask_key = std::move(key);
+  if (mask_key.ok()) normal_form += KeyedHash(*mask_key, "fingerprint");
 }
 
 Status Select::ErrorAt(int offset, std::string_view problem) const {

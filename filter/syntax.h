@@ -33,6 +33,8 @@ struct Expression {
     kIn,      // The first operand against the others.
     kLike,    // A value and a pattern; text is the escape character.
     kOrElse,  // The first operand that is not null.
+    kCast,    // text: the type as PostgreSQL names it inside; further operands are its modifiers.
+    kCall,    // text: the function.
   };
 
   Kind kind = Kind::kNull;
@@ -42,14 +44,24 @@ struct Expression {
   std::vector<Expression> operands;
 };
 
+struct SelectItem {
+  Expression expression;
+  std::string alias;
+};
+
 struct Select {
   std::string text;
   std::string normal_form;  // The same for statements that differ only in spacing, comments or unquoted letter case.
   std::optional<Name> schema;
   Name table;
   int table_offset = 0;
-  std::vector<Expression> columns;  // Empty for *.
+  std::vector<SelectItem> columns;  // Empty for *.
   std::optional<Expression> where;
+  bool hashes = false;
+  StatusOr<std::string> mask_key = Invalid("hash() needs `mask_key` to be set for this source");
+
+  // Another key makes it another filter.
+  void SetMaskKey(StatusOr<std::string> key);
 
   // kInvalidArgument with the line of `text` that holds `offset`, and a mark under the place.
   Status ErrorAt(int offset, std::string_view problem) const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,19 @@ TermPtr ColumnTerm(uint32_t column, pb::ColumnType type);
 TermPtr ConstantTerm(const Cell& value, pb::ColumnType type);
 // To a wider number type, from a date to a timestamp, or from padded text to text.
 TermPtr WidenTerm(TermPtr operand, pb::ColumnType type);
+
+struct CastType {
+  pb::ColumnType type = pb::COLUMN_TYPE_TEXT;
+  std::optional<int> size;  // A decimal's precision, or the most characters of a text.
+  int scale = 0;
+};
+// A value that does not convert gives null.
+TermPtr CastTerm(TermPtr operand, CastType to);
+// HMAC-SHA-256, in hexadecimal.
+std::string KeyedHash(std::string_view key, std::string_view text);
+// Both take text.
+TermPtr HashTerm(TermPtr operand, std::string key);
+TermPtr LastTerm(TermPtr operand, size_t characters);
 
 // The operands have one type.
 TermPtr CompareTerm(Comparison comparison, TermPtr left, TermPtr right);

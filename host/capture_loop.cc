@@ -82,18 +82,19 @@ StatusOr<uint32_t> CaptureLoop::CloseFile(const Cancelled& cancelled) {
   return *afn;
 }
 
-StatusOr<CaptureLoop::Extraction> CaptureLoop::OpenExtraction(const Cancelled& cancelled) {
+StatusOr<Extraction> CaptureLoop::OpenExtraction(const ExtractOptions& options) {
   const auto extraction = std::make_shared<Extraction>();
   DBE_TRY(Perform(
-      [this, extraction](Capture& capture, Journal& journal) -> Status {
-        DBE_ASSIGN(extraction->snapshot, capture.OpenSnapshot());
+      [this, extraction, datasets = options.datasets](Capture& capture, Journal& journal) -> Status {
+        DBE_ASSIGN(extraction->snapshot, capture.OpenSnapshot(datasets));
         // An extract must not be ahead of the audit that is offered.
         if (!config_.read_active_audit && !journal.file_is_empty()) DBE_TRY(journal.CloseFile().status());
         extraction->position = journal.end();
         extraction->layouts = journal.CurrentLayouts();
         return Ok();
       },
-      cancelled));
+      options.cancelled));
+  extraction->layouts = options.Chosen(extraction->layouts);
   return std::move(*extraction);
 }
 

@@ -23,13 +23,9 @@ class CaptureLoop {
   StatusOr<Position> Barrier(const Cancelled& cancelled);
   StatusOr<uint32_t> CloseFile(const Cancelled& cancelled);
 
-  struct Extraction {
-    Position position;
-    LayoutList layouts;
-    std::unique_ptr<Snapshot> snapshot;
-  };
-  StatusOr<Extraction> OpenExtraction(const Cancelled& cancelled);
+  StatusOr<Extraction> OpenExtraction(const ExtractOptions& options);
 
+  const Engine& engine() const { return *engine_; }
   Status fault() const { return fault_.status(); }
 
  private:

@@ -30,6 +30,23 @@ Status Reload(Journal& journal, Table table, Snapshot& snapshot, const std::stop
   return Ok();
 }
 
+LayoutList NumberedLayouts(const std::vector<Table>& tables) {
+  LayoutList layouts;
+  for (const Table& table : tables) {
+    Layout layout = table.layout;
+    layout.set_id(static_cast<uint32_t>(layouts.size()) + 1);
+    layouts.push_back(Share(std::move(layout)));
+  }
+  return layouts;
+}
+
+void AddPosition(const Layout& layout, const pb::Column& column, int64_t last_value, pb::SequencePositions& positions) {
+  pb::SequencePositions::Entry& entry = *positions.add_entries();
+  entry.set_dataset(layout.dataset());
+  entry.set_column(column.name());
+  entry.set_last_value(last_value);
+}
+
 Status Gap(const std::string& source, std::string_view cause) {
   return DataLoss(
       "capture has stopped, since updates may be missing: {0}. To start anew, run `dbserver release {1}` and "

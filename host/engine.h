@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "dbenterprise/v1/replication.pb.h"
 #include "host/journal.h"
 #include "platform/waker.h"
 
@@ -23,6 +24,9 @@ class Snapshot {
  public:
   virtual ~Snapshot() = default;
   virtual Status Read(const Layout& layout, AddRow add_row) = 0;
+  virtual uint64_t EstimateRows(const Layout& layout) = 0;
+  // Another reader of the same moment, for another thread; null if none can be had.
+  virtual std::unique_ptr<Snapshot> Fork() = 0;
 };
 
 // A connection that feeds a journal, used by one thread. Each call returns between transactions with the journal
@@ -36,10 +40,16 @@ class Capture {
   virtual Status Poll(absl::Duration patience) = 0;
   // Takes all that was committed before the call, changes to tables included.
   virtual Status CatchUp() = 0;
-  // What Poll is waiting for in the database, if anything, while it goes on with the rest.
+  // What in the database Poll is waiting for or leaving out, if anything, while it goes on with the rest.
   virtual Status waiting() const { return Ok(); }
-  // A snapshot as of the journal's end, with the journal's layouts.
-  virtual StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot() = 0;
+  // A snapshot of these data sets, or of all, as of the journal's end and with its layouts.
+  virtual StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::vector<std::string>& datasets) = 0;
+};
+
+struct Extraction {
+  Position position;
+  LayoutList layouts;
+  std::unique_ptr<Snapshot> snapshot;
 };
 
 struct CaptureContext {
@@ -52,7 +62,8 @@ struct Plan {
   std::vector<std::string> statements;
   std::vector<std::string> notices;
   std::vector<Table> tables;
-  std::string capture_state;  // Once carried out.
+  std::string capture_state;                 // Once carried out.
+  std::map<std::string, std::string> notes;  // For the catalog.
 };
 
 class Engine {
@@ -67,6 +78,9 @@ class Engine {
   virtual StatusOr<std::optional<std::string>> PreparedLineage() const = 0;
   // The tables that the source would capture now.
   virtual StatusOr<std::vector<Table>> Tables() const = 0;
+  // A snapshot that has no position, and so needs no preparation.
+  virtual StatusOr<Extraction> OpenPlainExtraction() const = 0;
+  virtual StatusOr<pb::SequencePositions> Sequences(const LayoutList& layouts) const = 0;
   // If Prepare fails, it leaves the database as it was.
   virtual StatusOr<Plan> Prepare(const std::string& lineage, Action action) const = 0;
   virtual StatusOr<Plan> Release(Action action) const = 0;
@@ -78,6 +92,11 @@ StatusOr<std::unique_ptr<Engine>> MakeEngine(const Config& config, const HostSou
 
 // Inside a transaction: replaces the data set's rows with those of the snapshot.
 Status Reload(Journal& journal, Table table, Snapshot& snapshot, const std::stop_token& stop);
+
+// For a plain extraction: numbers the tables' layouts.
+LayoutList NumberedLayouts(const std::vector<Table>& tables);
+
+void AddPosition(const Layout& layout, const pb::Column& column, int64_t last_value, pb::SequencePositions& positions);
 
 // The error for a database whose log no longer continues the audit.
 Status Gap(const std::string& source, std::string_view cause);

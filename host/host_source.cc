@@ -1,5 +1,6 @@
 #include "host/host_source.h"
 
+#include "host/extractor.h"
 #include "rpc/trail_feed.h"
 
 namespace dbe {
@@ -46,36 +47,17 @@ FeedPtr HostSource::Follow(const Position& from, Feed::Wake wake) {
 }
 
 Status HostSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
-  DBE_ASSIGN(const CaptureLoop::Extraction extraction, loop_.OpenExtraction(options.cancelled));
-  const Location location = extraction.position.location;
-  DBE_TRY(sink.Begin(extraction.position, extraction.layouts));
-  Batch batch;
-  batch.Reset(location);
-  size_t batch_bytes = 0;
-  OwnedFrame encoded;
-  const auto send = [&]() -> Status {
-    if (batch.updates.empty()) return Ok();
-    if (options.cancelled()) return absl::CancelledError("interrupted");
-    DBE_TRY(EncodeFrame(batch, encoded));
-    batch.Reset(location);
-    batch_bytes = 0;
-    return sink.Add(encoded.frame);
-  };
-  for (const LayoutPtr& layout : extraction.layouts) {
-    DBE_TRY(extraction.snapshot->Read(*layout, [&](size_t bytes) -> StatusOr<Images*> {
-      if (batch.updates.size() >= kFullBatchUpdates || batch_bytes >= kFullBatchBytes) DBE_TRY(send());
-      const uint32_t index = batch.ImagesFor(layout);
-      batch.updates.push_back({location.absn, location.index, index, batch.images[index].rows++, UpdateType::kExtract});
-      batch_bytes += bytes;
-      return &batch.images[index];
-    }));
-    DBE_TRY(send());
-  }
-  return Ok();
+  DBE_ASSIGN(const Extraction extraction, loop_.OpenExtraction(options));
+  return SendExtraction(extraction, options.cancelled, sink);
+}
+
+StatusOr<pb::SequencePositions> HostSource::Sequences(const Cancelled& /*cancelled*/) {
+  DBE_ASSIGN(const LayoutList layouts, Layouts(Freshness::kLatest));
+  return loop_.engine().Sequences(layouts);
 }
 
 Status HostSource::Acknowledge(const Identity& /*identity*/, const NamedReader& reader) {
-  return NoteReaderAndRetain(folder_, config_.retention, reader);
+  return NoteReaderAndRetain(folder_, config_.retention, reader).status();
 }
 
 }  // namespace dbe

@@ -15,6 +15,8 @@ namespace {
 constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
+constexpr char kOnClose[] = "on_close";
+
 // Takes the last file that it has dealt with and the newest closed one; returns the last that it has now dealt with.
 using Duty = std::function<StatusOr<uint32_t>(uint32_t done, uint32_t closed, const std::stop_token&)>;
 
@@ -40,21 +42,23 @@ Status StartDuty(const TrailFolder& folder, const std::string& note) {
   return noted.empty() ? catalog.SetNote(note, std::to_string(NewestClosed(tip))) : Ok();
 }
 
-std::jthread AfterEachClose(const HostSourceConfig& source, const std::string& note, Duty duty) {
+std::jthread AfterEachClose(const HostSourceConfig& source, const std::string& note, Fault& fault, Duty duty) {
   const TrailFolder folder(source.folder);
   StartDuty(folder, note).IgnoreError();
-  return std::jthread(
-      [folder, note, subject = source.name + ": " + note, duty = std::move(duty)](const std::stop_token& stop) {
-        Fault fault(subject);
-        uint32_t seen = 0;
-        while (SleepUnlessStopped(stop, fault.status().ok() ? kLookInterval : kRetryInterval)) {
-          const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
-          if (closed == seen) continue;
-          const Status status = DoDuty(folder, note, duty, closed, stop);
-          if (status.ok()) seen = closed;
-          if (!stop.stop_requested()) fault.Set(status);
-        }
-      });
+  return std::jthread([folder, note, &fault, duty = std::move(duty)](const std::stop_token& stop) {
+    uint32_t seen = 0;
+    while (SleepUnlessStopped(stop, fault.status().ok() ? kLookInterval : kRetryInterval)) {
+      const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
+      if (closed == seen) continue;
+      const Status status = DoDuty(folder, note, duty, closed, stop);
+      if (status.ok()) seen = closed;
+      if (!stop.stop_requested()) fault.Set(status);
+    }
+  });
+}
+
+NamedReader OnCloseReader(uint32_t done, bool holds) {
+  return {kOnClose, Location::StartOfFile(done + 1), holds, /*counts=*/false};
 }
 
 StatusOr<uint32_t> RunOnClose(const Config& config, const HostSourceConfig& source, uint32_t afn,
@@ -66,13 +70,26 @@ StatusOr<uint32_t> RunOnClose(const Config& config, const HostSourceConfig& sour
     if (!SleepUnlessStopped(stop, absl::Milliseconds(10))) return absl::CancelledError();
   }
   if (process.ExitStatus() != 0)
-    LogWarning("{}: on_close for audit file {} exited with {}", source.name, afn, process.ExitStatus().value_or(0));
+    return Refused("it exited with {} for audit file {}, which is kept until it succeeds",
+                   process.ExitStatus().value_or(0), afn);
+  DBE_TRY(
+      NoteReaderAndRetain(TrailFolder(source.folder), source.retention, OnCloseReader(afn, /*holds=*/true)).status());
   return afn;
 }
 
-void Retain(const HostSourceConfig& source, const std::stop_token& stop) {
+// The command may be an archiver, so it holds files as a named reader does.
+Status HoldForOnClose(const HostSourceConfig& source) {
   const TrailFolder folder(source.folder);
-  Fault fault(source.name + ": retention");
+  if (!Exists(folder.CatalogFile())) return Ok();
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
+  if (source.on_close.empty()) DBE_TRY(catalog.SetNote(kOnClose, ""));
+  DBE_ASSIGN(const std::string done, catalog.Note(kOnClose));
+  return catalog.NoteReader(OnCloseReader(ParseNumber<uint32_t>(done).value_or(0), !source.on_close.empty())).status();
+}
+
+void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token& stop) {
+  const TrailFolder folder(source.folder);
+
   uint32_t seen = 0;
   absl::Time last;
   while (SleepUnlessStopped(stop, kLookInterval)) {
@@ -96,19 +113,34 @@ Status SendNotice(const Config& config, const HostSourceConfig& source, const En
 }
 
 Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source) {
-  threads_.emplace_back([&source](const std::stop_token& stop) { Retain(source, stop); });
+  const auto fault_of = [&](const std::string& duty) -> Fault& {
+    return faults_.emplace_back(source.name + ": " + duty);
+  };
+  if (!source.on_close.empty()) StartDuty(TrailFolder(source.folder), kOnClose).IgnoreError();
+  Fault& retention = fault_of("retention");
+  retention.Set(HoldForOnClose(source));
+  threads_.emplace_back([&](const std::stop_token& stop) { Retain(source, retention, stop); });
   if (!source.on_close.empty()) {
-    threads_.push_back(AfterEachClose(source, "on_close", [&](uint32_t done, uint32_t, const std::stop_token& stop) {
-      return RunOnClose(config, source, done + 1, stop);
-    }));
+    threads_.push_back(
+        AfterEachClose(source, kOnClose, fault_of(kOnClose), [&](uint32_t done, uint32_t, const std::stop_token& stop) {
+          return RunOnClose(config, source, done + 1, stop);
+        }));
   }
   for (const Endpoint& director : source.notify) {
-    threads_.push_back(AfterEachClose(source, "notify " + director.ToString(),
+    const std::string note = "notify " + director.ToString();
+    threads_.push_back(AfterEachClose(source, note, fault_of(note),
                                       [&](uint32_t, uint32_t closed, const std::stop_token&) -> StatusOr<uint32_t> {
                                         DBE_TRY(SendNotice(config, source, director, closed));
                                         return closed;
                                       }));
   }
+}
+
+Status Housekeeper::fault() const {
+  Status first;
+  for (const Fault& fault : faults_)
+    first.Update(Within(fault.subject().substr(fault.subject().find(' ') + 1), fault.status()));
+  return first;
 }
 
 }  // namespace dbe

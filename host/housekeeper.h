@@ -1,9 +1,11 @@
 #pragma once
 
+#include <list>
 #include <thread>
 #include <vector>
 
 #include "config/config.h"
+#include "platform/log.h"
 
 namespace dbe {
 
@@ -14,7 +16,10 @@ class Housekeeper {
   // Both must outlive it.
   Housekeeper(const Config& config, const HostSourceConfig& source);
 
+  Status fault() const;
+
  private:
+  std::list<Fault> faults_;
   std::vector<std::jthread> threads_;
 };
 

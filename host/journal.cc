@@ -44,6 +44,7 @@ StatusOr<std::unique_ptr<Journal>> Journal::Open(TrailWriter& writer, uint64_t a
   }
   for (const LayoutPtr& layout : current)
     journal->datasets_[layout->dataset()] = {layout, (*marks.mutable_datasets())[layout->dataset()]};
+  for (const auto& [name, dataset] : journal->datasets_) journal->NoteOwner(dataset);
   return journal;
 }
 
@@ -123,13 +124,41 @@ StatusOr<uint32_t> Journal::CloseFile() {
   return afn;
 }
 
+void Journal::NoteOwner(const DataSet& dataset) {
+  for (const uint64_t relation : dataset.marks.relations()) owners_[relation] = dataset.layout;
+}
+
+void Journal::AddFormerNames(const LayoutPtr& last, Table& table) const {
+  std::set<std::pair<std::string, std::string>> names;
+  const auto inherit = [&](const Layout& earlier) {
+    names.emplace(earlier.schema(), earlier.table());
+    for (const Layout::TableName& name : earlier.former_names()) names.emplace(name.schema(), name.table());
+  };
+  if (last) inherit(*last);
+  for (const auto* relations : {&table.marks.relations(), &table.marks.former_relations()}) {
+    for (const uint64_t relation : *relations) {
+      if (const auto owner = owners_.find(relation); owner != owners_.end()) inherit(*owner->second);
+    }
+  }
+  names.erase({table.layout.schema(), table.layout.table()});
+  table.layout.clear_former_names();
+  for (const auto& [schema, name] : names) {
+    Layout::TableName& former = *table.layout.add_former_names();
+    former.set_schema(schema);
+    former.set_table(name);
+  }
+}
+
 LayoutPtr Journal::Remember(Table table) {
   DataSet& dataset = datasets_[table.layout.dataset()];
-  if (!dataset.layout || !SameShape(table.layout, *dataset.layout)) {
+  AddFormerNames(dataset.layout, table);
+  if (!dataset.layout || !SameShape(table.layout, *dataset.layout) ||
+      table.layout.former_names_size() != dataset.layout->former_names_size()) {
     table.layout.set_id(++last_layout_id_);
     layouts_[last_layout_id_] = dataset.layout = Share(std::move(table.layout));
   }
   dataset.marks = std::move(table.marks);
+  NoteOwner(dataset);
   datasets_changed_ = true;
   return dataset.layout;
 }
@@ -145,11 +174,9 @@ StatusOr<LayoutPtr> Journal::Define(Table table) {
   return layout;
 }
 
-StatusOr<LayoutPtr> Journal::DefineInterim(Layout layout) {
-  const auto known = datasets_.find(layout.dataset());
-  layout.set_awaits_reload(true);
-  DBE_ASSIGN(const LayoutPtr interim,
-             Define({std::move(layout), known == datasets_.end() ? pb::CaptureMarks() : known->second.marks}));
+StatusOr<LayoutPtr> Journal::DefineInterim(Table table) {
+  table.layout.set_awaits_reload(true);
+  DBE_ASSIGN(const LayoutPtr interim, Define(std::move(table)));
   DBE_TRY(MakeReloadDue(interim->dataset()));
   return interim;
 }
@@ -164,14 +191,17 @@ void Journal::SetMarks(const std::string& dataset, pb::CaptureMarks marks) {
   datasets_changed_ = true;
 }
 
-void Journal::ForgetAllBut(const std::vector<Table>& tables) {
+Status Journal::ForgetAllBut(const std::vector<Table>& tables) {
   std::set<std::string_view> kept;
   for (const Table& table : tables) kept.insert(table.layout.dataset());
-  std::erase_if(datasets_, [&](const auto& entry) {
-    if (kept.contains(entry.first)) return false;
-    LogInfo("{} is no longer captured: it was dropped or renamed, or left out of `tables`", entry.first);
-    return datasets_changed_ = true;
-  });
+  for (const LayoutPtr& layout : CurrentLayouts()) {
+    if (kept.contains(layout->dataset())) continue;
+    LogInfo("{} is no longer captured: it was dropped or renamed, or left out of `tables`", layout->dataset());
+    DBE_TRY(Add(UpdateType::kDrop, layout).status());
+    datasets_.erase(layout->dataset());
+    datasets_changed_ = true;
+  }
+  return Ok();
 }
 
 LayoutList Journal::CurrentLayouts() const {

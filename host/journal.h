@@ -44,13 +44,13 @@ class Journal {
   // Inside a transaction: announces the layout if it is new. It is remembered by the next commit.
   StatusOr<LayoutPtr> Define(Table table);
   // The same for a layout that serves until the data set's reload, which it makes due.
-  StatusOr<LayoutPtr> DefineInterim(Layout layout);
+  StatusOr<LayoutPtr> DefineInterim(Table table);
   // Durable at once, so that the need survives a crash.
   Status MakeReloadDue(const std::string& dataset);
   // Remembered by the next commit.
   void SetMarks(const std::string& dataset, pb::CaptureMarks marks);
-  // Drops the data sets that are not among `tables`, as of the next commit.
-  void ForgetAllBut(const std::vector<Table>& tables);
+  // Inside a transaction: drops the data sets that are not among `tables`.
+  Status ForgetAllBut(const std::vector<Table>& tables);
   const std::map<std::string, DataSet>& datasets() const { return datasets_; }
   const LayoutMap& all_layouts() const { return layouts_; }
   LayoutList CurrentLayouts() const;
@@ -65,6 +65,8 @@ class Journal {
  private:
   Journal(TrailWriter& writer, uint64_t audit_file_bytes);
 
+  void NoteOwner(const DataSet& dataset);
+  void AddFormerNames(const LayoutPtr& last, Table& table) const;
   LayoutPtr Remember(Table table);
   Status SaveMarks() const;
   Status SaveDataSets();
@@ -75,6 +77,7 @@ class Journal {
   const uint64_t audit_file_bytes_;
   std::map<std::string, DataSet> datasets_;
   LayoutMap layouts_;
+  absl::flat_hash_map<uint64_t, LayoutPtr> owners_;  // The last data set that each relation was part of.
   uint32_t last_layout_id_ = 0;
   bool datasets_changed_ = false;
   bool close_due_ = false;

@@ -49,6 +49,7 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
     DBE_ASSIGN(const std::unique_ptr<TrailWriter> writer,
                TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kLockPatience));
     DBE_TRY(Journal::Start(*writer, lineage, plan.capture_state, plan.tables));
+    for (const auto& [name, value] : plan.notes) DBE_TRY(writer->catalog().SetNote(name, value));
   }
   if (earliest.ok()) plan.notices.push_back("The audit from before is removed, and its clients must clone again.");
   Show(plan, *engine, dry_run);

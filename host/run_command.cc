@@ -68,9 +68,9 @@ Status RunHost(const Config& config) {
 
   HostSources sources;
   Offerings offerings;
-  std::vector<Housekeeper> housekeepers;
+  std::map<std::string, Housekeeper> housekeepers;
   for (const auto& [name, source] : config.host->sources) {
-    housekeepers.emplace_back(config, source);
+    housekeepers.try_emplace(name, config, source);
     sources[name] = std::make_shared<HostSource>(source, std::move(engines[name]));
     offerings[name] =
         std::make_shared<Offering>(Offering{name, "", FilteredSource::Wrap(sources[name], source.filter), source.access,
@@ -87,7 +87,10 @@ Status RunHost(const Config& config) {
       stop, listener.socket(), [&] { server->Adopt(listener.Accept()); },
       [&] {
         pb::ProcessReport report = server->Report();
-        for (const auto& [name, source] : sources) AddFault(name, source->loop().fault(), report);
+        for (const auto& [name, source] : sources) {
+          AddFault(name, source->loop().fault(), report);
+          AddFault(name, housekeepers.at(name).fault(), report);
+        }
         reporter.Update(std::move(report));
       });
   LogInfo("stopping");

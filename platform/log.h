@@ -33,6 +33,7 @@ class Fault {
 
   void Set(const Status& status);
   Status status() const;
+  const std::string& subject() const { return subject_; }
 
  private:
   const std::string subject_;

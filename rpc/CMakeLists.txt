@@ -1,1 +1,1 @@
-dbe_folder(rpc USES dbe_config PkgConfig::OPENSSL ${GRPC_REFLECTION})
+dbe_folder(rpc USES dbe_config  ${GRPC_REFLECTION})

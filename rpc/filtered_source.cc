@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "audit/frame_codec.h"
+#include "rpc/filtered_extract.h"
 
 namespace dbe {
 namespace {
@@ -56,47 +57,6 @@ class FilteredFeed final : public Feed {
   Location next_;
   OwnedFrame encoded_;
   Status failure_;
-};
-
-class FilteredExtract final : public ExtractSink {
- public:
-  FilteredExtract(FilterPtr filter, ExtractSink& sink)
-      : filter_(std::move(filter)), run_(filter_, [this](uint32_t) { return layout_list_; }), sink_(sink) {}
-
-  Status Begin(const Position& position, const LayoutList& layouts) override {
-    layouts_ = ById(layouts);
-    layout_list_ = layouts;
-    DBE_ASSIGN(const LayoutList projected, filter_->Project(layouts, /*base_has_before_images=*/true));
-    wanted_ = ById(projected);
-    passed_.Reset(position.location);
-    return sink_.Begin(
-        {{position.identity.lineage, position.identity.filter + filter_->fingerprint()}, position.location}, projected);
-  }
-
-  Status Add(const Frame& frame) override {
-    if (std::ranges::none_of(frame.header.layout_ids(), [&](uint32_t id) { return wanted_.contains(id); })) return Ok();
-    DBE_TRY(DecodeFrame(frame, layouts_, decoded_));
-    DBE_TRY(run_.Apply(decoded_, passed_));
-    return passed_.full() ? Flush() : Ok();
-  }
-
-  Status Flush() {
-    if (passed_.updates.empty()) return Ok();
-    DBE_TRY(EncodeFrame(passed_, encoded_));
-    passed_.Reset(passed_.end);
-    return sink_.Add(encoded_.frame);
-  }
-
- private:
-  const FilterPtr filter_;
-  FilterRun run_;
-  ExtractSink& sink_;
-  LayoutMap layouts_;
-  LayoutList layout_list_;
-  LayoutMap wanted_;
-  Batch decoded_;
-  Batch passed_;
-  OwnedFrame encoded_;
 };
 
 }  // namespace
@@ -160,9 +120,26 @@ Status FilteredSource::Extract(const ExtractOptions& options, ExtractSink& sink)
   inward.accepts = [&](const LayoutList& layouts) {
     return filter_->Project(layouts, /*base_has_before_images=*/true).ok();
   };
-  FilteredExtract filtered(filter_, sink);
-  DBE_TRY(base_->Extract(inward, filtered));
-  return filtered.Flush();
+  if (!options.datasets.empty()) {
+    // What is asked for by name must not show whether it exists outside the filter, even by the time taken.
+    DBE_ASSIGN(const LayoutList passed, Layouts(Freshness::kLatest));
+    inward.datasets = {""};
+    for (const LayoutPtr& layout : options.Chosen(passed)) inward.datasets.push_back(layout->dataset());
+  }
+  FilteredExtract filtered(filter_, /*whole=*/options.datasets.empty(), sink);
+  return base_->Extract(inward, filtered);
+}
+
+// How far a table's sequence has come tells of rows that a filter holds back.
+StatusOr<pb::SequencePositions> FilteredSource::Sequences(const Cancelled& cancelled) {
+  DBE_ASSIGN(const pb::SequencePositions all, base_->Sequences(cancelled));
+  DBE_ASSIGN(const LayoutList passed, Layouts(Freshness::kCached));
+  pb::SequencePositions shown;
+  for (const pb::SequencePositions::Entry& entry : all.entries()) {
+    const auto layout = std::ranges::find(passed, entry.dataset(), &Layout::dataset);
+    if (layout != passed.end() && (*layout)->filter().empty()) *shown.add_entries() = entry;
+  }
+  return shown;
 }
 
 Status FilteredSource::Acknowledge(const Identity& identity, const NamedReader& reader) {

@@ -41,12 +41,12 @@ Checkpointer::Limit LimitOf(const pb::FollowRequest& request) {
 
 }  // namespace
 
-Status NoteReader(Source& source, const std::string& name, const Position& position) {
+Status NoteReader(Source& source, const std::string& name, const Position& position, bool forget) {
   if (name.empty() || name.size() > kMaxReaderNameBytes || std::ranges::any_of(name, absl::ascii_iscntrl)) {
     return Invalid("a reader's name is one line of 1 to {} bytes", kMaxReaderNameBytes);
   }
   if (position.location.afn == 0) return Invalid("a position needs a location, whose AFN is 1 or more");
-  return source.Acknowledge(position.identity, {name, position.location});
+  return source.Acknowledge(position.identity, {name, position.location, /*holds=*/!forget, /*counts=*/!forget});
 }
 
 StatusOr<std::unique_ptr<Follower>> Follower::Open(const std::string& name, Source& source,

@@ -49,6 +49,6 @@ class Follower {
 };
 
 // Checks a client's reader name and notes its position.
-Status NoteReader(Source& source, const std::string& name, const Position& position);
+Status NoteReader(Source& source, const std::string& name, const Position& position, bool forget = false);
 
 }  // namespace dbe

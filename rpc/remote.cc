@@ -247,10 +247,17 @@ StatusOr<Position> Remote::Barrier(const std::string& source, const Cancelled& c
   return Position::From(position);
 }
 
-Status Remote::Acknowledge(const std::string& source, const std::string& reader, const Position& position) {
+StatusOr<pb::SequencePositions> Remote::Sequences(const std::string& source, const Cancelled& cancelled) {
+  return link_->Call<pb::Replication, pb::SequencePositions>(&pb::Replication::Stub::AsyncSequences, RequestFor(source),
+                                                             cancelled);
+}
+
+Status Remote::Acknowledge(const std::string& source, const std::string& reader, const Position& position,
+                           bool forget) {
   pb::AcknowledgeRequest request;
   request.set_source(source);
   request.set_reader(reader);
+  request.set_forget(forget);
   position.To(request.mutable_position());
   return link_->Call<pb::Replication, pb::AcknowledgeResponse>(&pb::Replication::Stub::AsyncAcknowledge, request)
       .status();

@@ -49,7 +49,9 @@ class Remote {
   StatusOr<pb::SourceInfo> Describe(const std::string& source);
   StatusOr<LayoutList> Layouts(const std::string& source);
   StatusOr<Position> Barrier(const std::string& source, const Cancelled& cancelled);
-  Status Acknowledge(const std::string& source, const std::string& reader, const Position& position);
+  StatusOr<pb::SequencePositions> Sequences(const std::string& source, const Cancelled& cancelled);
+  Status Acknowledge(const std::string& source, const std::string& reader, const Position& position,
+                     bool forget = false);
   // The remote must outlive the stream.
   std::unique_ptr<DeliveryStream> Follow(const pb::FollowRequest& request, Feed::Wake wake = nullptr);
   std::unique_ptr<DeliveryStream> Extract(const pb::ExtractRequest& request);

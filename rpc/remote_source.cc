@@ -82,12 +82,18 @@ Status RemoteSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
   pb::ExtractRequest request;
   request.set_source(name_);
   request.set_fresh(options.fresh);
+  request.mutable_datasets()->Assign(options.datasets.begin(), options.datasets.end());
   if (options.not_after) options.not_after->To(request.mutable_not_after());
   return FromUpstream(ReadExtract(remote_, request, options.cancelled, sink));
 }
 
+StatusOr<pb::SequencePositions> RemoteSource::Sequences(const Cancelled& cancelled) {
+  return FromUpstream(remote_.Sequences(name_, cancelled));
+}
+
 Status RemoteSource::Acknowledge(const Identity& identity, const NamedReader& reader) {
-  return FromUpstream(remote_.Acknowledge(name_, reader_prefix_ + reader.name, {identity, reader.location}));
+  return FromUpstream(
+      remote_.Acknowledge(name_, reader_prefix_ + reader.name, {identity, reader.location}, /*forget=*/!reader.holds));
 }
 
 Status ReadExtract(Remote& remote, pb::ExtractRequest request, const Cancelled& cancelled, ExtractSink& sink) {

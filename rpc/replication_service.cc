@@ -109,6 +109,7 @@ grpc::Status ReplicationService::Extract(grpc::ServerContext* context, const pb:
   return Serve(*context, request->source(), [&](const Offering& offering) -> Status {
     ExtractOptions options = {.cancelled = WhenGone(context), .fresh = request->fresh()};
     if (request->has_not_after()) options.not_after = Location::From(request->not_after());
+    options.datasets.assign(request->datasets().begin(), request->datasets().end());
     ExtractSender sender(offering, *request, *stream);
     DBE_TRY(offering.source->Extract(options, sender));
     return sender.Finish();
@@ -124,6 +125,14 @@ grpc::Status ReplicationService::Barrier(grpc::ServerContext* context, const pb:
   });
 }
 
+grpc::Status ReplicationService::Sequences(grpc::ServerContext* context, const pb::SourceRequest* request,
+                                           pb::SequencePositions* response) {
+  return Serve(*context, request->source(), [&](const Offering& offering) -> Status {
+    DBE_ASSIGN(*response, offering.source->Sequences(WhenGone(context)));
+    return Ok();
+  });
+}
+
 grpc::Status ReplicationService::Acknowledge(grpc::ServerContext* context, const pb::AcknowledgeRequest* request,
                                              pb::AcknowledgeResponse*) {
   return Serve(*context, request->source(), [&](const Offering& offering) -> Status {
@@ -131,7 +140,7 @@ grpc::Status ReplicationService::Acknowledge(grpc::ServerContext* context, const
     Position position = Position::From(request->position());
     if (position.identity.lineage.empty()) position.identity = facts.end.identity;
     DBE_TRY(CheckIdentity(position.identity, facts.end.identity));
-    return NoteReader(*offering.source, request->reader(), position);
+    return NoteReader(*offering.source, request->reader(), position, request->forget());
   });
 }
 

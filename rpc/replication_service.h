@@ -19,6 +19,8 @@ class ReplicationService final : public pb::Replication::WithAsyncMethod_Follow<
   grpc::Status Extract(grpc::ServerContext* context, const pb::ExtractRequest* request,
                        grpc::ServerWriter<pb::Delivery>* stream) override;
   grpc::Status Barrier(grpc::ServerContext* context, const pb::SourceRequest* request, pb::Position* response) override;
+  grpc::Status Sequences(grpc::ServerContext* context, const pb::SourceRequest* request,
+                         pb::SequencePositions* response) override;
   grpc::Status Acknowledge(grpc::ServerContext* context, const pb::AcknowledgeRequest* request,
                            pb::AcknowledgeResponse* response) override;
 

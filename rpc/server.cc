@@ -12,7 +12,7 @@ namespace dbe {
 namespace {
 
 constexpr absl::Duration kQuietPointPatience = absl::Seconds(10);
-constexpr int kMaxRequestBytes = 64 << 10;
+constexpr int kMaxRequestBytes = 1 << 20;
 
 StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(const ListenConfig& listen) {
   if (!listen.tls) return grpc::InsecureServerCredentials();

@@ -2,6 +2,7 @@
 // and the last two wrap another, so a local cache over a base cache over a host is just those stacked.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "audit/frame.h"
 #include "audit/layout.h"
 #include "cache/catalog.h"
+#include "dbenterprise/v1/replication.pb.h"
 
 namespace dbe {
 
@@ -49,8 +51,16 @@ struct ExtractOptions {
   bool fresh = false;
   std::optional<Location> not_after;  // Only a wish: the sink checks what it gets.
   bool cached_only = false;
+  std::vector<std::string> datasets;  // Empty means all.
   // Whether a cached extract with these layouts will do. Null takes any.
   std::function<bool(const LayoutList&)> accepts;
+
+  LayoutList Chosen(LayoutList layouts) const {
+    std::erase_if(layouts, [&](const LayoutPtr& layout) {
+      return !datasets.empty() && std::ranges::count(datasets, layout->dataset()) == 0;
+    });
+    return layouts;
+  }
 };
 
 struct SourceFacts {
@@ -73,6 +83,7 @@ class Source {
   // The feed gives nothing from any identity but that of `from`. The source must outlive it.
   virtual FeedPtr Follow(const Position& from, Feed::Wake wake) = 0;
   virtual Status Extract(const ExtractOptions& options, ExtractSink& sink) = 0;
+  virtual StatusOr<pb::SequencePositions> Sequences(const Cancelled& cancelled) = 0;
   virtual Status Acknowledge(const Identity& identity, const NamedReader& reader) = 0;
 };
 

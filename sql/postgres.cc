@@ -146,6 +146,16 @@ Status Connection::CopyOut(const std::string& sql, absl::FunctionRef<Status(std:
   }
 }
 
+Status Connection::CopyIn(const std::string& sql, std::string_view rows) const {
+  constexpr size_t kChunkBytes = 128 << 10;
+  DBE_TRY(Run(sql));
+  for (size_t at = 0; at < rows.size(); at += kChunkBytes) {
+    if (PQputCopyData(handle_.get(), &rows[at], static_cast<int>(std::min(kChunkBytes, rows.size() - at))) != 1)
+      return Failure(nullptr);
+  }
+  return PQputCopyEnd(handle_.get(), nullptr) == 1 ? EndOfCopy() : Failure(nullptr);
+}
+
 StatusOr<bool> Connection::Receive(absl::FunctionRef<Status(std::string_view)> take) const {
   char* data = nullptr;
   int size = PQgetCopyData(handle_.get(), &data, /*async=*/1);
@@ -166,6 +176,8 @@ Status Connection::Send(std::string_view message) const {
                     PQflush(handle_.get()) == 0;
   return sent ? Ok() : Failure(nullptr);
 }
+
+bool Connection::alive() const { return PQstatus(handle_.get()) == CONNECTION_OK; }
 
 int Connection::socket() const { return PQsocket(handle_.get()); }
 

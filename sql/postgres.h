@@ -37,11 +37,14 @@ class Connection {
   // Runs COPY ... TO STDOUT and passes on each row. After an error the connection is of no further use.
   Status CopyOut(const std::string& sql, absl::FunctionRef<Status(std::string_view)> take) const;
 
+  Status CopyIn(const std::string& sql, std::string_view rows) const;
+
   // For a COPY in both directions, after Run has started it. Receive does not block: it passes on one message and
   // returns true, or returns false if none has arrived.
   StatusOr<bool> Receive(absl::FunctionRef<Status(std::string_view)> take) const;
   Status Send(std::string_view message) const;
 
+  bool alive() const;
   int socket() const;
   int server_version() const;
 

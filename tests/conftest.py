@@ -69,3 +69,13 @@ def public_data():
     if "TEST_DATA_DIR" not in os.environ:
         pytest.skip("TEST_DATA_DIR is not set")
     return Path(os.environ["TEST_DATA_DIR"])
+
+
+@pytest.fixture
+def postgres_replica(postgres_server):
+    return postgres_server.create_database()
+
+
+@pytest.fixture(params=["to sqlite", "to postgres"])
+def replica(request, tmp_path, postgres_server):
+    return Sqlite(tmp_path / "replica.db") if request.param == "to sqlite" else postgres_server.create_database()

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "audit/value_text.h"
+#include "host/postgres/user_types.h"
 #include "host/postgres/values.h"
 #include "sql/quote.h"
 
@@ -28,20 +29,22 @@ const std::string kRelations = fmt::format(R"(
          CASE WHEN c.relkind = 'p' THEN 'parent' WHEN c.relkind = 'r' AND c.relpersistence = 'p' THEN 'leaf' END,
          c.relreplident = 'f', c.relfilenode,
          (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1),
-         (SELECT array_to_string(indkey[0:indnkeyatts - 1], ' ') FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate),
+         (SELECT array_to_string(indkey[0:indnkeyatts - 1], ' ') FROM pg_index WHERE indrelid = c.oid AND indisprimary),
          CASE WHEN NOT has_schema_privilege(n.oid, 'USAGE')
                 THEN format('GRANT USAGE ON SCHEMA %I TO %I;', n.nspname, current_user)
               WHEN NOT pg_has_role(c.relowner, 'USAGE')
                 THEN format('ALTER TABLE %I.%I OWNER TO %I;', n.nspname, c.relname, current_user)
               WHEN NOT has_table_privilege(c.oid, 'SELECT')
                 THEN format('GRANT SELECT ON %I.%I TO %I;', n.nspname, c.relname, current_user)
-              WHEN row_security_active(c.oid) THEN format('ALTER ROLE %I BYPASSRLS;', current_user)
+              WHEN row_security_active(c.oid) THEN format('ALTER ROLE %I BYPASSRLS;  -- %I forces row-level security', current_user, c.relname)
               WHEN EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid AND prattrs IS NOT NULL)
-                THEN format('-- Another publication lists columns of %I.%I, so full before-images would make its updates fail.',
+                THEN format('-- Another publication lists columns of %I.%I; with that, the full replica identity that capture needs makes its updates fail.',
                             n.nspname, c.relname)
               WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
                 THEN format('-- %I.%I has a virtual generated column, so full before-images would make its updates fail.',
-                            n.nspname, c.relname) END
+                            n.nspname, c.relname) END,
+         EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),
+         greatest(c.reltuples, 0)::bigint, (SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE {} AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
   ORDER BY c.oid)",
@@ -50,8 +53,17 @@ const std::string kRelations = fmt::format(R"(
 const std::string kColumns = fmt::format(R"({}
   SELECT a.attrelid, a.attnum, a.attname, t.oid, t.typtype = 'e', format_type(a.atttypid, a.atttypmod), a.attnotnull,
          a.attgenerated <> '', a.atthasmissing, a.xmin,
-         (SELECT string_agg(e.oid || '=' || md5(e.enumlabel), ' ') FROM pg_enum e WHERE e.enumtypid IN (t.oid, t.typelem))
+         a.atttypid, pg_get_expr(d.adbin, d.adrelid), a.attidentity, s.name, s.options
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN base ON base.oid = a.atttypid JOIN pg_type t ON t.oid = base.base
+  LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+  LEFT JOIN LATERAL (
+    SELECT seqrelid::regclass::text, format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s%s', seqincrement, seqmin, seqmax, seqstart,
+                                            CASE WHEN seqcycle THEN ' CYCLE' END)
+    FROM pg_sequence WHERE (a.atthasdef OR a.attidentity <> '') AND seqrelid IN (
+      SELECT refobjid FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid
+      UNION ALL SELECT objid FROM pg_depend
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i')
+    LIMIT 1) s (name, options) ON true
   WHERE {} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum)",
                                          kBaseTypes, kUserTable);
 
@@ -59,7 +71,8 @@ uint32_t Oid(const std::string& text) { return text.empty() ? 0 : static_cast<ui
 
 class CatalogBuilder {
  public:
-  CatalogBuilder(const TableChoice& choice, bool with_generated) : choice_(choice), with_generated_(with_generated) {}
+  CatalogBuilder(const TableChoice& choice, UserTypes types, bool with_generated)
+      : choice_(choice), types_(std::move(types)), with_generated_(with_generated) {}
 
   StatusOr<PostgresCatalog> Build(const std::vector<postgres::Row>& relations,
                                   const std::vector<postgres::Row>& columns) {
@@ -97,7 +110,7 @@ class CatalogBuilder {
     if (!added) return &table;
     table.layout = std::move(layout);
     table.sql_name = SqlName(root);
-    table.marks.set_rows(fmt::format("{} key {}", root[0], root[8]));
+    table.marks.set_rows(fmt::format("{} key {}", root[0], root[12]));  // Rows may have repeated a key that was away.
     for (const postgres::Row* row : columns_[Oid(root[0])]) DBE_TRY(AddColumn(*row, table));
     for (const absl::string_view id : absl::StrSplit(root[8], ' ', absl::SkipEmpty())) {
       const auto column = std::ranges::find(table.layout.columns(), Oid(std::string(id)), &pb::Column::id);
@@ -107,20 +120,30 @@ class CatalogBuilder {
       }
       table.layout.add_key(static_cast<uint32_t>(column - table.layout.columns().begin()));
     }
+    if (root[10] == "t") table.layout.mutable_key()->Swap(table.layout.mutable_deferrable_key());
     return &table;
   }
 
   Status AddColumn(const postgres::Row& row, PostgresTable& table) const {
-    if (row[7] == "t" && !with_generated_) return Ok();
+    const bool generated = row[7] == "t";
     if (!IsUtf8(row[2] + row[5])) return Refused("a column of {} has a name that is not UTF-8", table.layout.dataset());
-    pb::Column& column = *table.layout.add_columns();
+    pb::Column& column =
+        generated && !with_generated_ ? *table.layout.add_unsent_columns() : *table.layout.add_columns();
     column.set_id(Oid(row[1]));
     column.set_name(row[2]);
     column.set_type(PostgresType(Oid(row[3]), row[4] == "t"));
     column.set_declared_type(row[5]);
     column.set_not_null(row[6] == "t");
-    for (const absl::string_view label : absl::StrSplit(row[10], ' ', absl::SkipEmpty()))
-      table.marks.add_labels(std::string(label));
+    types_.Describe(Oid(row[10]), column, table.marks);
+    if (IsUtf8(row[11]))
+      *(generated ? column.mutable_generated_expression() : column.mutable_default_expression()) = row[11];
+    if (row[13].empty()) return Ok();
+    pb::Sequence& sequence = *column.mutable_sequence();
+    sequence.set_kind(row[12] == "a"   ? pb::Sequence::KIND_IDENTITY_ALWAYS
+                      : row[12] == "d" ? pb::Sequence::KIND_IDENTITY_BY_DEFAULT
+                                       : pb::Sequence::KIND_DEFAULT);
+    sequence.set_name(row[13]);
+    sequence.set_options(row[14]);
     return Ok();
   }
 
@@ -131,6 +154,7 @@ class CatalogBuilder {
     *table.marks.mutable_rows() += fmt::format(", {} as {}", row[0], row[7]);
     *table.marks.mutable_storage() += row[6] + " ";
     table.marks.add_relations(relation.oid);
+    table.estimated_rows += std::stoull(row[11]);
     table.relations.push_back(std::move(relation));
     for (const postgres::Row* column : columns_[Oid(row[0])]) {
       *table.marks.mutable_definitions() += (*column)[9] + " ";
@@ -140,6 +164,7 @@ class CatalogBuilder {
   }
 
   const TableChoice& choice_;
+  const UserTypes types_;
   const bool with_generated_;
   absl::flat_hash_map<uint32_t, const postgres::Row*> relations_;
   absl::flat_hash_map<uint32_t, std::vector<const postgres::Row*>> columns_;
@@ -183,7 +208,8 @@ StatusOr<PostgresCatalog> ReadCatalogInTransaction(const postgres::Connection& c
                                                    const std::string& publication, const TableChoice& choice) {
   DBE_ASSIGN(const auto relations, connection.Query(kRelations, {publication}));
   DBE_ASSIGN(const auto columns, connection.Query(kColumns));
-  return CatalogBuilder(choice, PublishesGeneratedColumns(connection)).Build(relations, columns);
+  DBE_ASSIGN(UserTypes types, UserTypes::Read(connection));
+  return CatalogBuilder(choice, std::move(types), PublishesGeneratedColumns(connection)).Build(relations, columns);
 }
 
 StatusOr<PostgresCatalog> ReadCatalog(const postgres::Connection& connection, const std::string& publication,
@@ -203,13 +229,13 @@ StatusOr<std::string> CatalogStamp(const postgres::Connection& connection) {
     return fmt::format("(SELECT count(*) || '/' || coalesce(sum(hashtext(xmin::text)), 0) FROM {})", rows);
   };
   static const std::string kStamp = fmt::format(
-      "SELECT concat_ws(' ', {}, {}, {}, {}, {}, {}, {})",
+      "SELECT concat_ws(' ', {}, {}, {}, {}, {}, {}, {}, {})",
       summary("pg_class WHERE oid >= 16384 AND relpersistence <> 't'"),
       summary(
           "pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM pg_class c WHERE relkind IN ('r', 'p') AND "
           "relpersistence <> 't' AND oid >= 16384)"),
       summary("pg_namespace"), summary("pg_publication"), summary("pg_publication_rel"), summary("pg_enum"),
-      summary("pg_index WHERE indisprimary"));
+      summary("pg_attrdef"), summary("pg_index WHERE indisprimary"));
   DBE_ASSIGN(const postgres::Row row, connection.QueryRow(kStamp));
   return row[0];
 }

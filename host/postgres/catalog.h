@@ -25,6 +25,7 @@ struct PostgresRelation {
 struct PostgresTable : Table {
   std::string sql_name;
   std::vector<PostgresRelation> relations;
+  uint64_t estimated_rows = 0;
   std::set<uint32_t> columns_with_old_default;  // By id: added with a default that earlier rows show.
 
   // The first relation's; empty if none has one.

@@ -17,6 +17,8 @@ constexpr absl::Duration kWatchInterval = absl::Seconds(1);
 constexpr absl::Duration kLockPatience = absl::Milliseconds(250);
 constexpr absl::Duration kLongestSnapshotPatience = absl::Seconds(32);
 
+std::string Plain(const std::string& obstacle) { return obstacle.substr(obstacle.starts_with("-- ") ? 3 : 0); }
+
 Status CheckSlot(const postgres::Connection& queries, const std::string& source, const std::string& slot,
                  Lsn position) {
   DBE_ASSIGN(const auto rows, queries.Query("SELECT confirmed_flush_lsn, wal_status, pg_current_wal_flush_lsn() "
@@ -60,7 +62,7 @@ class PostgresCapture final : public Capture {
     return reader_.Step(patience);
   }
 
-  Status waiting() const override { return waiting_; }
+  Status waiting() const override { return waiting_.ok() ? left_out_ : waiting_; }
 
   Status CatchUp() override {
     // Committing a message flushes the log, asynchronous commits included, and gives the stream something to show.
@@ -71,9 +73,11 @@ class PostgresCapture final : public Capture {
     return Watch();
   }
 
-  StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot() override {
+  StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::vector<std::string>& datasets) override {
     DBE_TRY(CatchUp());
-    DBE_ASSIGN(std::unique_ptr<PostgresSnapshot> snapshot, Synchronize(/*lock_all=*/true));
+    DBE_ASSIGN(std::unique_ptr<PostgresSnapshot> snapshot, Synchronize([&](const std::string& name) {
+                 return datasets.empty() || std::ranges::count(datasets, name) > 0;
+               }));
     return snapshot;
   }
 
@@ -109,14 +113,16 @@ class PostgresCapture final : public Capture {
         return Error(StatusCode::kAborted, "waiting for a lock, to run: {}", statements);
       DBE_TRY(status);
     }
+    left_out_ = Ok();
     for (const auto& [name, table] : catalog.tables) {
       const std::string obstacle = table.Obstacle();
       if (obstacle.empty()) continue;
       // Going on without a table that clients have would leave their copies silently stale.
       if (journal_.datasets().contains(name))
-        return Refused("{} can no longer be captured; mend this, or leave it out with `tables`: {}", name, obstacle);
-      if (warned_.insert(name).second)
-        LogWarning("{}: the new table {} cannot be captured: {}", source_.name, name, obstacle);
+        return Refused("{} can no longer be captured; mend this, or leave it out with `tables`: {}", name,
+                       Plain(obstacle));
+      left_out_.Update(
+          Refused("the new table {} is left out; mend this, or leave it out with `tables`: {}", name, Plain(obstacle)));
     }
     if (transactions.empty()) return catalog;
     return ReadCatalog(queries_, publication_.name(), source_.choice);
@@ -136,7 +142,8 @@ class PostgresCapture final : public Capture {
       if (change == TableChange::kMarksOnly) journal_.SetMarks(name, table.marks);
       changed |= change > TableChange::kMarksOnly;
     }
-    if (changed || present != journal_.datasets().size()) DBE_TRY(Synchronize(/*lock_all=*/false).status());
+    if (changed || present != journal_.datasets().size())
+      DBE_TRY(Synchronize([](const std::string&) { return false; }).status());
     // Rights are not in the stamp, so a table that lacks one is looked at each time.
     if (present == catalog.tables.size()) settled_stamp_ = stamp;
     return journal_.Commit();
@@ -166,7 +173,7 @@ class PostgresCapture final : public Capture {
   }
 
   // Brings the journal, and its data sets, to the point of a new snapshot.
-  StatusOr<std::unique_ptr<PostgresSnapshot>> Synchronize(bool lock_all) {
+  StatusOr<std::unique_ptr<PostgresSnapshot>> Synchronize(absl::FunctionRef<bool(const std::string&)> will_be_read) {
     DBE_ASSIGN(std::unique_ptr<PostgresSnapshot> snapshot, TakeSnapshot());
     DBE_TRY(reader_.ReadExactlyTo(snapshot->lsn()));
     std::vector<Table> present;
@@ -176,7 +183,7 @@ class PostgresCapture final : public Capture {
         return absl::AbortedError("a table changed while a snapshot was being taken");
       if (!table.IsPublished()) continue;
       present.push_back(table);
-      if (lock_all || Compare(journal_, table) == TableChange::kReload) locked.insert(name);
+      if (will_be_read(name) || Compare(journal_, table) == TableChange::kReload) locked.insert(name);
     }
     DBE_TRY(snapshot->Lock(locked, queries_));
     reader_.LeaveStream();
@@ -190,7 +197,7 @@ class PostgresCapture final : public Capture {
       }
       if (change == TableChange::kLayout) DBE_TRY(journal_.Define(table).status());
     }
-    journal_.ForgetAllBut(present);
+    DBE_TRY(journal_.ForgetAllBut(present));
     DBE_TRY(journal_.End(PgoutputDecoder::CaptureState(decoder_.position())));
     DBE_TRY(journal_.Commit());
     text_only_ = false;
@@ -210,7 +217,7 @@ class PostgresCapture final : public Capture {
 
   absl::Time last_watch_;
   std::string settled_stamp_;
-  std::set<std::string> warned_;
+  Status left_out_;
   Status waiting_;
   std::string blockers_end_;  // A transaction id above those that held up the last snapshot.
   absl::Duration snapshot_patience_ = kLockPatience;

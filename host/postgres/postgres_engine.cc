@@ -63,6 +63,31 @@ class PostgresEngine final : public Engine {
     return TablesOf(catalog);
   }
 
+  StatusOr<Extraction> OpenPlainExtraction() const override {
+    DBE_ASSIGN(const postgres::Connection connection, Open());
+    DBE_ASSIGN(std::unique_ptr<PostgresSnapshot> snapshot, PostgresSnapshot::TakePlain(source_));
+    std::set<std::string> all;
+    for (const auto& [name, table] : snapshot->catalog().tables) all.insert(name);
+    DBE_TRY(snapshot->Lock(all, connection));
+    return Extraction{{}, NumberedLayouts(TablesOf(snapshot->catalog())), std::move(snapshot)};
+  }
+
+  StatusOr<pb::SequencePositions> Sequences(const LayoutList& layouts) const override {
+    DBE_ASSIGN(const postgres::Connection connection, Open());
+    DBE_ASSIGN(const auto rows, connection.Query("SELECT format('%I.%I', schemaname, sequencename), last_value FROM "
+                                                 "pg_sequences WHERE last_value IS NOT NULL"));
+    std::map<std::string, int64_t> last_values;
+    for (const postgres::Row& row : rows) last_values[row[0]] = std::stoll(row[1]);
+    pb::SequencePositions positions;
+    for (const LayoutPtr& layout : layouts) {
+      for (const pb::Column& column : layout->columns()) {
+        if (last_values.contains(column.sequence().name()))
+          AddPosition(*layout, column, last_values[column.sequence().name()], positions);
+      }
+    }
+    return positions;
+  }
+
   StatusOr<Plan> Prepare(const std::string& lineage, Action action) const override {
     DBE_ASSIGN(const postgres::Connection connection, Open());
     DBE_ASSIGN(Publication publication, Publication::Find(connection, source_.name));

@@ -15,7 +15,7 @@ StatusOr<std::unique_ptr<PostgresSnapshot>> PostgresSnapshot::Take(const Postgre
                                                                    absl::Duration patience) {
   std::unique_ptr<PostgresSnapshot> snapshot(new PostgresSnapshot(source, publication));
   const std::string limit_waits = fmt::format("SET lock_timeout = {}", absl::ToInt64Milliseconds(patience));
-  DBE_ASSIGN(snapshot->connection_, postgres::Connection::Open(source.url));
+
   // The slot goes with this connection, as soon as its snapshot has been imported.
   DBE_ASSIGN(const auto exporter, postgres::Connection::Open(source.url, postgres::Connection::Mode::kReplication));
   DBE_TRY(exporter.Run(limit_waits));
@@ -24,11 +24,33 @@ StatusOr<std::unique_ptr<PostgresSnapshot>> PostgresSnapshot::Take(const Postgre
                  "CREATE_REPLICATION_SLOT dbenterprise_snapshot_{} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')",
                  RandomHex(6))));
   snapshot->lsn_ = ParseLsn(slot[1]);
-  DBE_TRY(snapshot->connection_.Run(
-      fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}; {}",
-                  QuoteText(slot[2]), limit_waits)));
+  DBE_TRY(snapshot->Open(slot[2]));
+  DBE_TRY(snapshot->connection_.Run(limit_waits));
   DBE_ASSIGN(snapshot->catalog_, ReadCatalogInTransaction(snapshot->connection_, publication, source.choice));
   return snapshot;
+}
+
+StatusOr<std::unique_ptr<PostgresSnapshot>> PostgresSnapshot::TakePlain(const PostgresSource& source) {
+  std::unique_ptr<PostgresSnapshot> snapshot(new PostgresSnapshot(source, ""));
+  DBE_TRY(snapshot->Open(""));
+  DBE_ASSIGN(snapshot->catalog_, ReadCatalogInTransaction(snapshot->connection_, "", source.choice));
+  return snapshot;
+}
+
+Status PostgresSnapshot::Open(const std::string& exported) {
+  DBE_ASSIGN(connection_, postgres::Connection::Open(source_.url));
+  return connection_.Run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" +
+                         (exported.empty() ? "" : "; SET TRANSACTION SNAPSHOT " + QuoteText(exported)));
+}
+
+std::unique_ptr<Snapshot> PostgresSnapshot::Fork() {
+  std::unique_ptr<PostgresSnapshot> fork(new PostgresSnapshot(source_, publication_));
+  fork->catalog_ = catalog_;
+  const StatusOr<postgres::Row> exported = connection_.QueryRow("SELECT pg_export_snapshot()");
+  // Waiting for a lock would be waiting behind someone who waits for us.
+  if (!exported.ok() || !fork->Open((*exported)[0]).ok() || !fork->connection_.Run(lock_statement_ + " NOWAIT").ok())
+    return nullptr;
+  return fork;
 }
 
 Status PostgresSnapshot::Lock(const std::set<std::string>& datasets, const postgres::Connection& queries) {
@@ -39,8 +61,8 @@ Status PostgresSnapshot::Lock(const std::set<std::string>& datasets, const postg
       relations.push_back("ONLY " + relation.sql_name);
   }
   if (relations.empty()) return Ok();
-  const Status locked =
-      connection_.Run(fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE", absl::StrJoin(relations, ", ")));
+  lock_statement_ = fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE", absl::StrJoin(relations, ", "));
+  const Status locked = connection_.Run(lock_statement_);
   DBE_TRY(absl::IsNotFound(locked) ? changed : locked);
   DBE_ASSIGN(const PostgresCatalog now, ReadCatalog(queries, publication_, source_.choice));
   for (const std::string& dataset : datasets) {

@@ -46,13 +46,14 @@ std::vector<std::string> Publication::Create(const postgres::Connection& connect
 StatusOr<std::string> Publication::RestoreIdentity(const postgres::Connection& connection, uint32_t oid) const {
   const auto earlier = earlier_identities_.find(oid);
   if (earlier == earlier_identities_.end()) return "";
-  // Another publication of the table may have come to rely on the full identity.
+  // Another publication may have come to rely on the full identity, unless it lists columns and is broken by it.
   DBE_ASSIGN(const auto rows, connection.Query(R"(
       SELECT format('ALTER TABLE %s REPLICA IDENTITY %s', c.oid::regclass,
                     coalesce((SELECT format('USING INDEX %I', relname) FROM pg_class WHERE oid::text = $2),
                              CASE $2 WHEN 'n' THEN 'NOTHING' ELSE 'DEFAULT' END))
-      FROM pg_class c WHERE c.oid = $1::oid AND c.relreplident = 'f' AND pg_has_role(c.relowner, 'USAGE') AND NOT EXISTS (
-        SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname <> $3))",
+      FROM pg_class c WHERE c.oid = $1::oid AND c.relreplident = 'f' AND pg_has_role(c.relowner, 'USAGE') AND (
+        SELECT coalesce(bool_or(r.prattrs IS NOT NULL), true) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+        WHERE r.prrelid = c.oid AND p.pubname <> $3))",
                                                {std::to_string(oid), earlier->second, name_}));
   return rows.empty() ? "" : rows[0][0];
 }

@@ -59,7 +59,7 @@ StatusOr<LayoutPtr> RelationResolver::Resolve(const LoggedRelation& relation) {
       Compare(journal_, table->second) == TableChange::kLayout) {
     return journal_.Define(table->second);
   }
-  return journal_.DefineInterim(std::move(logged));
+  return journal_.DefineInterim({std::move(logged), known->second.marks});
 }
 
 }  // namespace dbe

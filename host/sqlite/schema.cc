@@ -2,9 +2,12 @@
 
 #include <absl/strings/match.h>
 #include <re2/re2.h>
+#include <sqlite3.h>
 
 #include <algorithm>
+#include <sstream>
 
+#include "audit/record.h"
 #include "audit/sqlite_cell.h"
 #include "audit/value_text.h"
 #include "platform/text.h"
@@ -76,7 +79,7 @@ Status ReadUniqueIndexes(const sqlite::Database& database, SqliteTable& table, b
 
 Status ReadColumns(const sqlite::Database& database, SqliteTable& table, bool strict) {
   DBE_ASSIGN(const auto columns,
-             database.Query(R"(SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) ORDER BY cid)",
+             database.Query(R"(SELECT name, type, "notnull", pk, dflt_value FROM pragma_table_xinfo(?) ORDER BY cid)",
                             table.layout.table()));
   std::map<int, uint32_t> key;
   for (const sqlite::Row& row : columns) {
@@ -90,12 +93,45 @@ Status ReadColumns(const sqlite::Database& database, SqliteTable& table, bool st
     column.set_type(TypeOf(row[1]));
     column.set_not_null(row[2] == "1");
     column.set_id(table.layout.columns_size());
+    column.set_default_expression(IsUtf8(row[4]) ? row[4] : "");
+    int autoincrement = 0;
+    sqlite3_table_column_metadata(database.get(), "main", table.layout.table().c_str(), row[0].c_str(), nullptr,
+                                  nullptr, nullptr, nullptr, &autoincrement);
+    if (autoincrement != 0) column.mutable_sequence();
   }
   for (const auto& [order, column] : key) table.layout.add_key(column);
   return Ok();
 }
 
 }  // namespace
+
+StatusOr<SchemaDigest> SchemaDigest::Read(const sqlite::Database& database) {
+  DBE_ASSIGN(const int64_t version, database.QueryInteger("PRAGMA schema_version"));
+  DBE_ASSIGN(
+      const auto rows,
+      database.Query("SELECT type || name, sql FROM sqlite_schema WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*' AND "
+                     "(name NOT GLOB '_dbenterprise_*' OR type = 'table')"));
+  SchemaDigest digest = {version, {}};
+  for (const sqlite::Row& row : rows) digest.objects[Hash(row[0])] = Hash(row[1]);
+  return digest;
+}
+
+std::string SchemaDigest::ToString() const {
+  std::string text = std::to_string(version);
+  for (const auto& [name, sql] : objects) text += fmt::format(" {} {}", name, sql);
+  return text;
+}
+
+bool SchemaDigest::HidesChangesSince(const std::string& earlier) const {
+  std::istringstream in(earlier);
+  int64_t earlier_version = version;
+  in >> earlier_version;
+  std::map<uint64_t, uint64_t> unmatched = objects;
+  int64_t seen = 0;
+  for (uint64_t name = 0, sql = 0; in >> name >> sql; unmatched.erase(name))
+    seen += objects.contains(name) && objects.at(name) == sql ? 0 : 1;
+  return version - earlier_version >= seen + std::ssize(unmatched) + 2;
+}
 
 StatusOr<SqliteSchema> ReadSqliteSchema(const sqlite::Database& database, const TableChoice& choice) {
   DBE_ASSIGN(const auto rows, database.Query(R"(

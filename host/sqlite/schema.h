@@ -36,6 +36,19 @@ struct SqliteSchema {
   std::vector<std::string> left_out;  // Virtual tables, which cannot have triggers.
 };
 
+// A schema's version, and a hash of the name and of the text of each of the application's objects.
+struct SchemaDigest {
+  int64_t version = 0;
+  std::map<uint64_t, uint64_t> objects;
+
+  static constexpr char kNote[] = "schema";  // Of the last one seen, in the catalog.
+
+  static StatusOr<SchemaDigest> Read(const sqlite::Database& database);
+  std::string ToString() const;
+  // Whether there were enough changes since the earlier digest to make an object and drop it again unseen.
+  bool HidesChangesSince(const std::string& earlier) const;
+};
+
 StatusOr<SqliteSchema> ReadSqliteSchema(const sqlite::Database& database, const TableChoice& choice);
 
 }  // namespace dbe

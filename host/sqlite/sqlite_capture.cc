@@ -1,6 +1,5 @@
 #include "host/sqlite/sqlite_capture.h"
 
-#include <absl/strings/str_join.h>
 #include <absl/time/clock.h>
 #include <sqlite3.h>
 
@@ -8,8 +7,8 @@
 
 #include "audit/record.h"
 #include "audit/sqlite_cell.h"
+#include "host/sqlite/sqlite_snapshot.h"
 #include "platform/text.h"
-#include "sql/quote.h"
 
 namespace dbe {
 namespace {
@@ -26,43 +25,6 @@ constexpr size_t kTrimAnywayBytes = 64 << 20;
 constexpr absl::Duration kTrimAllAfterQuiet = absl::Seconds(60);
 
 int64_t SeqOf(const std::string& state) { return ParseNumber<int64_t>(state.substr(0, state.find(':'))).value_or(0); }
-
-// Adds the row's cells from `first_column` on.
-Status AddImage(const sqlite::Statement& row, int first_column, Images& images) {
-  if (first_column + std::ssize(images.columns) > row.column_count())
-    return DataLoss("the capture log has lost columns");
-  for (Column& column : images.columns) column.Add(ReadSqliteCell(row, first_column++));
-  return Ok();
-}
-
-size_t RowBytes(const sqlite::Statement& row, int first_column, int columns) {
-  size_t bytes = 0;
-  for (int column = first_column; column < first_column + columns; ++column)
-    bytes += sizeof(int64_t) + ReadSqliteCell(row, column).bytes.size();
-  return bytes;
-}
-
-// Reads through a connection that is inside a transaction.
-class SqliteSnapshot final : public Snapshot {
- public:
-  explicit SqliteSnapshot(std::shared_ptr<sqlite::Database> database) : database_(std::move(database)) {}
-
-  Status Read(const Layout& layout, AddRow add_row) override {
-    const auto append_name = [](std::string* out, const pb::Column& column) { *out += QuoteName(column.name()); };
-    DBE_ASSIGN(sqlite::Statement select,
-               database_->Prepare(fmt::format("SELECT {} FROM {}", absl::StrJoin(layout.columns(), ", ", append_name),
-                                              QuoteName(layout.table()))));
-    while (true) {
-      DBE_ASSIGN(const bool found, select.Step());
-      if (!found) return Ok();
-      DBE_ASSIGN(Images * images, add_row(RowBytes(select, 0, layout.columns_size())));
-      DBE_TRY(AddImage(select, 0, *images));
-    }
-  }
-
- private:
-  const std::shared_ptr<sqlite::Database> database_;
-};
 
 class SqliteCapture final : public Capture {
  public:
@@ -99,11 +61,11 @@ class SqliteCapture final : public Capture {
     return database_->Execute("COMMIT");
   }
 
-  StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot() override {
+  StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::vector<std::string>& /*datasets*/) override {
     DBE_ASSIGN(sqlite::Database opened, source_.Open());
     const auto database = std::make_shared<sqlite::Database>(std::move(opened));
     DBE_TRY(CatchUpThrough(database));
-    return std::make_unique<SqliteSnapshot>(database);
+    return std::make_unique<SqliteSnapshot>(database, source_.triggers.LogTable());
   }
 
  private:
@@ -120,19 +82,41 @@ class SqliteCapture final : public Capture {
     DBE_ASSIGN(const std::string found, SqliteStateAt(*database, source_.triggers, SeqOf(state_)));
     if (found != state_)
       return Gap(source_.name, "the database's log does not continue the audit, as after a restore from a backup");
-    std::vector<Table> changed;
     if (schema_changed) {
+      DBE_TRY(NoteSchema(*database));
       DBE_ASSIGN(SqliteTriggers::Arming arming, PlanArming(*database));
       if (!arming.statements.empty()) return false;
       tables_ = std::move(arming.tables);
-      std::ranges::copy_if(tables_, std::back_inserter(changed), [&](const Table& table) {
-        const auto known = context_.journal.datasets().find(table.layout.dataset());
-        return known == context_.journal.datasets().end() || known->second.marks.rows() != table.marks.rows();
-      });
     }
-    DBE_TRY(WriteTransaction(database, changed, schema_changed));
+    DBE_TRY(WriteTransaction(database, schema_changed));
     schema_version_ = schema_version;
     return true;
+  }
+
+  std::vector<Table> Changed() const {
+    std::vector<Table> changed;
+    std::ranges::copy_if(tables_, std::back_inserter(changed), [&](const Table& table) {
+      const auto known = context_.journal.datasets().find(table.layout.dataset());
+      return known == context_.journal.datasets().end() || known->second.marks.rows() != table.marks.rows();
+    });
+    return changed;
+  }
+
+  Status MakeDue(const std::string& dataset) {
+    reloads_due_ = true;
+    return context_.journal.datasets().at(dataset).marks.rows().empty() ? Ok()
+                                                                        : context_.journal.MakeReloadDue(dataset);
+  }
+
+  // An index or a trigger that came and went between two looks may have hidden writes to any table. It shows only in
+  // that the schema's version has risen by more than the changes that are left to see.
+  Status NoteSchema(const sqlite::Database& database) {
+    DBE_ASSIGN(const SchemaDigest now, SchemaDigest::Read(database));
+    DBE_ASSIGN(const std::string noted, context_.journal.catalog().Note(SchemaDigest::kNote));
+    if (now.HidesChangesSince(noted)) {
+      for (const auto& [name, dataset] : context_.journal.datasets()) DBE_TRY(MakeDue(name));
+    }
+    return context_.journal.catalog().SetNote(SchemaDigest::kNote, now.ToString());
   }
 
   StatusOr<SqliteTriggers::Arming> PlanArming(const sqlite::Database& database) const {
@@ -155,24 +139,30 @@ class SqliteCapture final : public Capture {
       DBE_ASSIGN(sqlite::Transaction transaction,
                  sqlite::Transaction::Begin(*database_, sqlite::Transaction::Mode::kWrite));
       DBE_ASSIGN(const SqliteTriggers::Arming arming, PlanArming(*database_));
+
+      DBE_TRY(NoteSchema(*database_));
       DBE_TRY(ExecuteAll(*database_, arming.statements));
+
+      DBE_ASSIGN(const SchemaDigest armed_schema, SchemaDigest::Read(*database_));
       DBE_TRY(transaction.Commit());
+      DBE_TRY(context_.journal.catalog().SetNote(SchemaDigest::kNote, armed_schema.ToString()));
       if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
     }
     arming_due_.reset();
     return Ok();
   }
 
-  Status WriteTransaction(const std::shared_ptr<sqlite::Database>& database, const std::vector<Table>& changed,
-                          bool schema_changed) {
+  Status WriteTransaction(const std::shared_ptr<sqlite::Database>& database, bool schema_changed) {
+    const std::vector<Table> changed = schema_changed ? Changed() : std::vector<Table>();
     Journal& journal = context_.journal;
     if (schema_changed) IndexLayouts();
     journal.Begin(absl::ToUnixMicros(absl::Now()));
     DBE_ASSIGN(const int64_t last_seq, CopyLog(*database, changed));
-    SqliteSnapshot snapshot(database);
-    for (const Table& table : changed) DBE_TRY(Reload(journal, table, snapshot, context_.stop));
+    SqliteSnapshot snapshot(database, source_.triggers.LogTable());
+    for (const Table& table : std::exchange(reloads_due_, false) || schema_changed ? Changed() : changed)
+      DBE_TRY(Reload(journal, table, snapshot, context_.stop));
     if (schema_changed) {
-      journal.ForgetAllBut(tables_);
+      DBE_TRY(journal.ForgetAllBut(tables_));
       IndexLayouts();
     }
     if (last_seq != SeqOf(state_)) {
@@ -196,7 +186,7 @@ class SqliteCapture final : public Capture {
     const auto table =
         std::ranges::find(changed, capture, [](const Table& candidate) { return candidate.marks.relations(0); });
     if (table == changed.end()) return nullptr;
-    DBE_ASSIGN(entry->second, context_.journal.DefineInterim(table->layout));
+    DBE_ASSIGN(entry->second, context_.journal.DefineInterim(*table));
     return entry->second;
   }
 
@@ -210,11 +200,12 @@ class SqliteCapture final : public Capture {
     while (true) {
       DBE_ASSIGN(const bool found, row.Step());
       if (!found && awaiting_after == nullptr) return seq;
-      const auto kind = static_cast<LogKind>(row.Integer(2));
+      const auto kind = static_cast<LogKind>(row.Integer(2) % kOvertaken);
       if (!found || row.Integer(0) != ++seq) return Gap(source_.name, "rows are missing from the database's log");
       if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
       DBE_ASSIGN(const LayoutPtr layout, LayoutFor(row.Integer(1), changed));
       if (!layout) continue;
+      if (row.Integer(2) >= kOvertaken) DBE_TRY(MakeDue(layout->dataset()));
       const size_t bytes = RowBytes(row, kLogImageColumn, layout->columns_size());
       untrimmed_bytes_ += bytes;
       Images* images = std::exchange(awaiting_after, nullptr);
@@ -249,6 +240,7 @@ class SqliteCapture final : public Capture {
   int64_t data_version_ = -1;
   int64_t schema_version_ = -1;
   std::vector<Table> tables_;
+  bool reloads_due_ = false;
   absl::flat_hash_map<uint64_t, LayoutPtr> layouts_;  // By capture number.
   absl::Time last_change_;
   std::optional<absl::Time> arming_due_;

@@ -1,7 +1,7 @@
 #include "host/sqlite/sqlite_engine.h"
 
 #include "host/sqlite/sqlite_capture.h"
-#include "platform/log.h"
+#include "host/sqlite/sqlite_snapshot.h"
 
 namespace dbe {
 namespace {
@@ -21,9 +21,30 @@ class SqliteEngine final : public Engine {
 
   StatusOr<std::vector<Table>> Tables() const override {
     DBE_ASSIGN(const sqlite::Database database, source_.Open());
-    DBE_ASSIGN(const SqliteSchema schema, ReadSqliteSchema(database, source_.choice));
-    DBE_ASSIGN(SqliteTriggers::Arming arming, source_.triggers.Arm(database, schema, /*installed=*/false));
-    return std::move(arming.tables);
+    return TablesIn(database);
+  }
+
+  StatusOr<Extraction> OpenPlainExtraction() const override {
+    DBE_ASSIGN(sqlite::Database database, source_.Open());
+    DBE_TRY(database.Execute("BEGIN"));
+    DBE_ASSIGN(const std::vector<Table> tables, TablesIn(database));
+    return Extraction{{},
+                      NumberedLayouts(tables),
+                      std::make_unique<SqliteSnapshot>(std::make_shared<sqlite::Database>(std::move(database)), "")};
+  }
+
+  StatusOr<pb::SequencePositions> Sequences(const LayoutList& layouts) const override {
+    DBE_ASSIGN(const sqlite::Database database, source_.Open());
+    pb::SequencePositions positions;
+    for (const LayoutPtr& layout : layouts) {
+      for (const pb::Column& column : layout->columns()) {
+        if (!column.has_sequence()) continue;
+        DBE_ASSIGN(const int64_t last,
+                   database.QueryInteger("SELECT seq FROM sqlite_sequence WHERE name = ?", layout->table()));
+        AddPosition(*layout, column, last, positions);
+      }
+    }
+    return positions;
   }
 
   StatusOr<Plan> Prepare(const std::string& lineage, Action action) const override {
@@ -75,6 +96,14 @@ class SqliteEngine final : public Engine {
   }
 
  private:
+  StatusOr<std::vector<Table>> TablesIn(const sqlite::Database& database) const {
+    DBE_ASSIGN(const SqliteSchema schema, ReadSqliteSchema(database, source_.choice));
+    std::vector<Table> tables;
+    tables.reserve(schema.tables.size());
+    for (const SqliteTable& table : schema.tables) tables.push_back({table.layout, {}});
+    return tables;
+  }
+
   static StatusOr<sqlite::Transaction> Begin(const sqlite::Database& database, Action action) {
     return sqlite::Transaction::Begin(
         database, action == Action::kShow ? sqlite::Transaction::Mode::kRead : sqlite::Transaction::Mode::kWrite);
@@ -94,6 +123,8 @@ class SqliteEngine final : public Engine {
       plan.notices.push_back(table + " is a virtual table and is not captured.");
     if (action == Action::kShow) return plan;
     DBE_TRY(ExecuteAll(database, plan.statements));
+    DBE_ASSIGN(const SchemaDigest digest, SchemaDigest::Read(database));
+    plan.notes[SchemaDigest::kNote] = digest.ToString();
     DBE_ASSIGN(plan.capture_state, SqliteStateAt(database, source_.triggers, 1));
     DBE_TRY(transaction.Commit());
     return plan;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "platform/text.h"
 #include "sql/quote.h"
 
 namespace dbe {
@@ -136,13 +137,23 @@ std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable
   add("before_insert", "BEFORE INSERT", "", find_rivals(""));
   add("before_update", "BEFORE UPDATE", " WHEN " + sql.MayCollide(),
       find_rivals(fmt::format(" AND NOT ({})", sql.SameRow("t", "OLD"))));
-  add("insert", "AFTER INSERT", "", fmt::format("{}; {} VALUES {};", log_evicted, log, row(LogKind::kCreate, "NEW")));
+  // The row's last image says whether the table still has it so.
+  const std::string as_new = fmt::format("EXISTS (SELECT 1 FROM {} AS t WHERE {} AND ({}) IS ({}))", name,
+                                         sql.SameRow("t", "NEW"), sql.Image("t"), sql.Image("NEW"));
+  const std::string gone = fmt::format("NOT EXISTS (SELECT 1 FROM {} AS t WHERE {})", name, sql.SameRow("t", "OLD"));
+  const auto last_row = [&](LogKind kind, std::string_view image, const std::string& in_order) {
+    return fmt::format("({}, {} + {} * (NOT {}), {})", capture, static_cast<int>(kind), kOvertaken, in_order,
+                       sql.Image(image));
+  };
+  add("insert", "AFTER INSERT", "",
+      fmt::format("{}; {} VALUES {};", log_evicted, log, last_row(LogKind::kCreate, "NEW", as_new)));
   add("update", "AFTER UPDATE", "",
       fmt::format("{0} AND ({1}); {2} VALUES {3}; {2} VALUES {4};", log_evicted, sql.MayCollide(), log,
-                  row(LogKind::kBefore, "OLD"), row(LogKind::kAfter, "NEW")));
+                  row(LogKind::kBefore, "OLD"), last_row(LogKind::kAfter, "NEW", as_new)));
   // With recursive triggers on, an eviction does fire this one, and must not be logged twice.
   add("delete", "AFTER DELETE", "",
-      fmt::format("{} AND {}; {} VALUES {};", forget, sql.SameRow("OLD"), log, row(LogKind::kDelete, "OLD")));
+      fmt::format("{} AND {}; {} VALUES {};", forget, sql.SameRow("OLD"), log,
+                  last_row(LogKind::kDelete, "OLD", gone)));
   return triggers;
 }
 
@@ -171,7 +182,7 @@ std::vector<std::string> SqliteTriggers::Install(const std::string& lineage, con
   return {
       fmt::format("CREATE TABLE {} (lineage, journal_mode, last_capture)", Own("state")),
       fmt::format("INSERT INTO {} VALUES ({}, {}, 0)", Own("state"), QuoteText(lineage), QuoteText(journal_mode)),
-      fmt::format("CREATE TABLE {} (capture INTEGER PRIMARY KEY, name, definition)", Own("tables")),
+      fmt::format("CREATE TABLE {} (capture INTEGER PRIMARY KEY, name, definition, former)", Own("tables")),
       fmt::format("CREATE TABLE {} (capture, id, {})", Own("rivals"), slots),
       fmt::format("CREATE TABLE {} (seq INTEGER PRIMARY KEY, capture, kind, {})", LogTable(), slots),
       fmt::format("INSERT INTO {} (capture, kind, v0) VALUES (0, {}, {})", LogTable(),
@@ -181,15 +192,21 @@ std::vector<std::string> SqliteTriggers::Install(const std::string& lineage, con
 
 StatusOr<SqliteTriggers::Arming> SqliteTriggers::Arm(const sqlite::Database& database, const SqliteSchema& schema,
                                                      bool installed) const {
-  std::map<std::string, std::pair<int64_t, std::string>> armed;  // Capture number and definition, by table.
+  struct Armed {
+    int64_t capture = 0;
+    std::string definition;
+    int64_t former = 0;
+  };
+  std::map<std::string, Armed> armed;          // By table.
+  std::map<std::string, int64_t> carried;      // The capture whose triggers a table has, under its name in lower case.
   std::map<std::string, std::string> present;  // Our triggers that no later one of the application's overtakes.
   std::set<std::string> unwanted;
   int64_t last_capture = 0;
   Arming arming;
   if (installed) {
     DBE_ASSIGN(last_capture, database.QueryInteger("SELECT last_capture FROM " + Own("state")));
-    DBE_ASSIGN(const auto tables, database.Query("SELECT name, capture, definition FROM " + Own("tables")));
-    for (const sqlite::Row& row : tables) armed[row[0]] = {std::stoll(row[1]), row[2]};
+    DBE_ASSIGN(const auto tables, database.Query("SELECT name, capture, definition, former FROM " + Own("tables")));
+    for (const sqlite::Row& row : tables) armed[row[0]] = {std::stoll(row[1]), row[2], std::stoll(row[3])};
     DBE_ASSIGN(const auto triggers,
                database.Query(
                    "SELECT name, lower(tbl_name), sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid DESC"));
@@ -198,6 +215,7 @@ StatusOr<SqliteTriggers::Arming> SqliteTriggers::Arm(const sqlite::Database& dat
       if (!row[0].starts_with(kOwnTablePrefix)) overtaken.insert(row[1]);
       if (!row[0].starts_with(prefix_)) continue;
       unwanted.insert(row[0]);
+      carried[row[1]] = std::atoll(&row[0][prefix_.size()]);
       if (!overtaken.contains(row[1])) present[row[0]] = row[2];
     }
     DBE_ASSIGN(const int64_t columns,
@@ -210,26 +228,29 @@ StatusOr<SqliteTriggers::Arming> SqliteTriggers::Arm(const sqlite::Database& dat
   std::vector<std::string> additions;
   for (const SqliteTable& table : schema.tables) {
     const auto known = armed.find(table.layout.table());
-    int64_t capture = known != armed.end() && known->second.second == table.definition ? known->second.first : 0;
+    int64_t capture = known != armed.end() && known->second.definition == table.definition ? known->second.capture : 0;
+    int64_t former = capture == 0 ? 0 : known->second.former;
     const std::map<std::string, std::string> expected = TriggersFor(table, capture);
     if (std::ranges::all_of(expected, [&](const auto& trigger) { return present[trigger.first] == trigger.second; })) {
       for (const auto& [name, sql] : expected) unwanted.erase(name);
       armed.erase(table.layout.table());
     } else {
       capture = ++last_capture;
-      additions.push_back(fmt::format("INSERT INTO {} VALUES ({}, {}, {})", Own("tables"), capture,
-                                      QuoteText(table.layout.table()), QuoteText(table.definition)));
+      former = carried[Lower(table.layout.table())];  // Triggers follow a table that is renamed.
+      additions.push_back(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, {})", Own("tables"), capture,
+                                      QuoteText(table.layout.table()), QuoteText(table.definition), former));
       for (const auto& [name, sql] : TriggersFor(table, capture)) additions.push_back(sql);
     }
     pb::CaptureMarks& marks = arming.tables.emplace_back(Table{table.layout, {}}).marks;
     marks.set_rows(std::to_string(capture));
     marks.add_relations(capture);
+    marks.add_former_relations(former);
   }
   if (!additions.empty())
     additions.push_back(fmt::format("UPDATE {} SET last_capture = {}", Own("state"), last_capture));
   for (const std::string& trigger : unwanted) arming.statements.push_back("DROP TRIGGER " + QuoteName(trigger));
   for (const auto& [name, stale] : armed)
-    arming.statements.push_back(fmt::format("DELETE FROM {} WHERE capture = {}", Own("tables"), stale.first));
+    arming.statements.push_back(fmt::format("DELETE FROM {} WHERE capture = {}", Own("tables"), stale.capture));
   std::ranges::move(additions, std::back_inserter(arming.statements));
   return arming;
 }

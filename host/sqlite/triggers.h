@@ -18,6 +18,9 @@ namespace dbe {
 
 // The values of the log's `kind` column. A modify is two rows.
 enum class LogKind { kStart = 0, kCreate = 1, kBefore = 2, kAfter = 3, kDelete = 4 };
+// Added to the kind when the row was written again before the trigger ran, as by a temporary trigger. The log then
+// has the two out of order, and the table is reloaded.
+inline constexpr int kOvertaken = 8;
 // The log's columns are seq, capture, kind, and then the image.
 inline constexpr int kLogImageColumn = 3;
 

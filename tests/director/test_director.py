@@ -42,7 +42,7 @@ def test_workers_start_on_demand_up_to_a_bound(site, shop):
     site.run("dbserver", "prepare", "shop")
     director = site.start("dbdirector", "run")
     wait_for(lambda: "listening on" in director.err.read_text() and site.process_id("cache-shop"))
-    workers = lambda: sorted(role for role in site.status()["processes"] if role.startswith("worker"))  # noqa: E731
+    workers = lambda: sorted(role for role in site.status()["processes"] if role.startswith("worker"))
     assert workers() == []
     for _ in range(5):
         site.follow("shop")
@@ -57,7 +57,9 @@ def test_changed_configuration_is_taken_up_without_dropping_other_clients(site, 
         stream = client.call("Follow", source="shop")
         next(stream)
         old_filter = site.follow("west")
-        narrowed = local_source("west", "SELECT id FROM orders WHERE id > 1") + local_source("new", "SELECT id FROM orders")
+        narrowed = local_source("west", "SELECT id FROM orders WHERE id > 1") + local_source(
+            "new", "SELECT id FROM orders"
+        )
         site.configure(shop, more=narrowed)
         assert [line["after"] for line in site.tail("west")] == [{"id": 2}]
         assert ids(site.tail("new")) == [1, 2]
@@ -73,15 +75,12 @@ def test_invalid_configuration_leaves_the_old_one_in_force(site, shop, broken):
     site.launch(shop, more=local_source("west", orders.WEST, settings='key = "k"'))
     site.wait_until_cached("west")
     good = site.config_file.read_text()
-    (site.folder / "good.toml").write_text(good)
-    site.env["DBENTERPRISE_CONFIG"] = "good.toml"
     site.configure(shop, more=broken)
     wait_for(lambda: "keeping the old one" in site.status().get("fault", ""))
     site.kill_role("worker-1")
     site.kill_role("cache-shop")
     orders.insert(shop, 1)
-    site.wait_until_cached("west")
-    assert ids(site.tail("west")) == [1]
+    assert ids(site.tail("west", "--server", f"127.0.0.1:{site.port}", "--key", "k")) == [1]
     site.write_config(good)
     wait_for(lambda: "fault" not in site.status())
 
@@ -118,7 +117,7 @@ def test_notify_starts_caching_and_runs_on_notify(site, make_site, shop):
     script.chmod(0o755)
     calls.touch()
     os.mkfifo(gate)
-    called_for = lambda: [int(line.split("|")[-1]) for line in calls.read_text().splitlines()]  # noqa: E731
+    called_for = lambda: [int(line.split("|")[-1]) for line in calls.read_text().splitlines()]
     site.run("dbserver", "prepare", "shop")
     host = site.start_host()
 

@@ -30,7 +30,16 @@ def last_afn(site):
 
 @pytest.mark.parametrize(
     ("words", "expected"),
-    [("3", [3]), ("3-5", [3, 4, 5]), ("3 - 5", [3, 4, 5]), ("3 5", [3, 4, 5]), ("3 -5", [3, 4, 5]), ("3+", [3, 4, 5, 6]), ("3 +", [3, 4, 5, 6]), ("", [1, 2, 3, 4, 5, 6])],
+    [
+        ("3", [3]),
+        ("3-5", [3, 4, 5]),
+        ("3 - 5", [3, 4, 5]),
+        ("3 5", [3, 4, 5]),
+        ("3 -5", [3, 4, 5]),
+        ("3+", [3, 4, 5, 6]),
+        ("3 +", [3, 4, 5, 6]),
+        ("", [1, 2, 3, 4, 5, 6]),
+    ],
 )
 def test_range(site, host, words, expected):
     assert f"cached {len(expected)} update" in cache(site, *words.split())
@@ -39,7 +48,13 @@ def test_range(site, host, words, expected):
 
 
 def test_password_is_the_host_key_and_reaches_no_log(site, host):
-    for words in ("password sesame 1", "PASSWORD = sesame 2", "password=sesame 3", "password= sesame 4", "password =sesame 5"):
+    for words in (
+        "password sesame 1",
+        "PASSWORD = sesame 2",
+        "password=sesame 3",
+        "password= sesame 4",
+        "password =sesame 5",
+    ):
         site.run("dbenterprise", "CACHE", "Shop", *words.split())
     assert site.afns() == [1, 2, 3, 4, 5]
     message = site.fail(1, "dbenterprise", "cache", "shop", "password", "mistaken")
@@ -51,7 +66,9 @@ def test_password_is_the_host_key_and_reaches_no_log(site, host):
 def test_later_runs_resume_and_fetch_no_whole_file_twice(site, shop, host):
     cache(site, "1-2")
     assert "cached 4 updates" in cache(site)
-    for key, edit in enumerate([lambda: last_afn(site).write_bytes(b"\xef\xbb\xbf2\r\n"), last_afn(site).unlink], start=7):
+    for key, edit in enumerate(
+        [lambda: last_afn(site).write_bytes(b"\xef\xbb\xbf2\r\n"), last_afn(site).unlink], start=7
+    ):
         orders.insert(shop, key)
         edit()
         assert "cached 1 update " in cache(site)
@@ -72,7 +89,7 @@ def test_earlier_files_can_be_added_before_the_cache(site, shop, host, by):
 
 
 def test_ranges_that_cannot_be_had(site, host):
-    fail = lambda status, words: site.fail(status, "dbenterprise", "cache", "shop", *words.split())  # noqa: E731
+    fail = lambda status, words: site.fail(status, "dbenterprise", "cache", "shop", *words.split())
     site.run("dbserver", "remove", "shop", "1")
     assert "reversed" in fail(2, "5-3")
     assert "numbered from 1" in fail(2, "0")
@@ -120,7 +137,9 @@ def test_progress_shows_on_a_terminal_only(site, shop, host):
 def test_new_or_changed_local_source_is_built_without_the_host(site, shop, host):
     cache(site)
     host.stop()
-    narrowed = local_source("west", "SELECT id FROM orders WHERE id > 4") + local_source("later", "SELECT id FROM orders WHERE id < 3")
+    narrowed = local_source("west", "SELECT id FROM orders WHERE id > 4") + local_source(
+        "later", "SELECT id FROM orders WHERE id < 3"
+    )
     site.configure(shop, cache=MANUAL + 'read = "only"', more=narrowed)
     assert "cannot reach" in site.fail(1, "dbenterprise", "cache", "shop")
     site.start_director()

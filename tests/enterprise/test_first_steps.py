@@ -15,7 +15,11 @@ PROGRAMS = ["dbserver", "dbenterprise", "dbdirector", "dbclient"]
 
 
 def use_free_ports(site, host_port=None):
-    text = site.config_file.read_text().replace(":5000", f":{host_port or site.host_port}").replace(":8099", f":{site.port}")
+    text = (
+        site.config_file.read_text()
+        .replace(":5000", f":{host_port or site.host_port}")
+        .replace(":8099", f":{site.port}")
+    )
     site.write_config(text)
 
 
@@ -92,7 +96,11 @@ def test_dump_prints_what_a_client_gets(site, shop):
 
 
 def test_demo(site):
-    environment = site.env | {"PATH": f"{BIN}:{site.env['PATH']}", "HOST_PORT": str(site.host_port), "PORT": str(site.port)}
+    environment = site.env | {
+        "PATH": f"{BIN}:{site.env['PATH']}",
+        "HOST_PORT": str(site.host_port),
+        "PORT": str(site.port),
+    }
     result = subprocess.run([ROOT / "examples" / "demo.sh"], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("equals the source") == 2

@@ -202,3 +202,24 @@ def test_damaged_audit_is_never_served(site, shop):
     file.write_bytes(file.read_bytes().replace(b"hidden", b"hiddem"))
     message = site.fail(1, "dbclient", "tail", "shop", "--from", "earliest", "--once")
     assert "00000001.audit: bad checksum at byte" in message and "hiddem" not in message
+
+
+def test_before_images_turned_on_again_are_fetched(site, shop):
+    site.launch(shop, cache="before_images = false")
+    orders.insert(shop, 1)
+    shop.execute("UPDATE orders SET region = 4")
+    site.wait_until_cached()
+    site.configure(shop, more=WEST)
+    wait_for(lambda: "end" in site.source_status("west"))
+    site.wait_until_cached("west")
+    assert [line["type"] for line in site.tail("west")] == ["create", "delete"]
+
+
+def test_host_lets_a_reader_go_once_the_cache_serves_it(site, shop):
+    site.launch(shop, cache='read = "never"')
+    site.tail("shop", "--name", "roamer")
+    on_host = lambda: [reader for reader in site.source_status("shop", "host_sources")["readers"] if "roamer" in reader["name"]]
+    assert on_host()
+    site.configure(shop)
+    site.tail("shop", "--name", "roamer")
+    assert not on_host()

@@ -29,7 +29,18 @@ COLUMNS = {
     "b": ("boolean", ["true", "false"]),
 }
 FAMILIES = [["t", "v", "c"], ["d", "ts", "tz"], ["b"]]
-OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "mod", "&": "and", "|": "or", "#": "xor", "<<": "shl", ">>": "shr"}
+OPERATORS = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "%": "mod",
+    "&": "and",
+    "|": "or",
+    "#": "xor",
+    "<<": "shl",
+    ">>": "shr",
+}
 
 # Where PostgreSQL raises an error a filter gives NULL, so the reference runs each operation through a function
 # that does the same. Each has the result type that PostgreSQL's own operator gives.
@@ -71,7 +82,11 @@ class Predicates:
         return both(f"({self.pick(*INTEGERS, '2147483647', '4294967296', *([] if kind == 'integer' else decimals))})")
 
     def number(self, depth, kind="any"):
-        columns = ["i2", "i4", "i8"] + {"integer": [], "exact": ["fixed", "exact"], "any": ["fixed", "exact", "f4", "f8"]}[kind]
+        columns = ["i2", "i4", "i8"] + {
+            "integer": [],
+            "exact": ["fixed", "exact"],
+            "any": ["fixed", "exact", "f4", "f8"],
+        }[kind]
         if depth == 0 or self.random.random() < 0.25:
             return both(self.pick(*columns)) if self.random.random() < 0.7 else self.constant(kind)
         symbol = self.pick(*OPERATORS, "+", "-", "*", "/", "neg", "~")
@@ -92,7 +107,7 @@ class Predicates:
             return self.number(3), lambda: self.pick(self.number(1), self.constant("any"), self.constant("any"))
         family = self.pick(*FAMILIES)
         column = self.pick(*family)
-        literal = lambda: both(f"'{self.pick(*COLUMNS[column][1])}'")  # noqa: E731
+        literal = lambda: both(f"'{self.pick(*COLUMNS[column][1])}'")
         return both(column), lambda: self.pick(literal(), literal(), both(self.pick(*family)))
 
     def test(self):
@@ -118,7 +133,9 @@ class Predicates:
     def condition(self, depth=2):
         if depth == 0 or self.random.random() < 0.45:
             return self.test()
-        pattern = self.pick("({} AND {})", "({} OR {})", "({} AND NOT {})", "(({} OR {}) IS NOT TRUE)", "(({} AND {}) IS UNKNOWN)")
+        pattern = self.pick(
+            "({} AND {})", "({} OR {})", "({} AND NOT {})", "(({} OR {}) IS NOT TRUE)", "(({} AND {}) IS UNKNOWN)"
+        )
         return combined(pattern, self.condition(depth - 1), self.condition(depth - 1))
 
 
@@ -129,7 +146,8 @@ def test_filters_give_postgres_own_answer(site, postgres, seed):
     columns = ", ".join(f"{name} {type_}" for name, (type_, _) in COLUMNS.items())
     postgres.execute(f"CREATE TABLE sample (id int PRIMARY KEY, {columns})", GUARDED_OPERATORS)
     sources = "".join(
-        local_source(f"f{i}", f"SELECT id FROM sample WHERE {text}", cache=None) for i, (text, _) in enumerate(conditions)
+        local_source(f"f{i}", f"SELECT id FROM sample WHERE {text}", cache=None)
+        for i, (text, _) in enumerate(conditions)
     )
     site.launch(postgres, more=sources)
 
@@ -142,13 +160,17 @@ def test_filters_give_postgres_own_answer(site, postgres, seed):
     with site.grpc() as client:
         for i, (text, reference) in enumerate(conditions):
             expected = [key for (key,) in postgres.rows(f"SELECT id FROM sample WHERE {reference} ORDER BY id")]
-            assert [update.after["id"].integer for update in client.updates(f"f{i}")] == expected, f"seed {seed}: {text}"
+            assert [update.after["id"].integer for update in client.updates(f"f{i}")] == expected, (
+                f"seed {seed}: {text}"
+            )
             mixed += 0 < len(expected) < len(rows)
     assert mixed > len(conditions) / 2
 
 
 def test_sqlite_cells_follow_the_same_rules(site, sqlite):
-    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, price NUMERIC(10,2), live BOOLEAN, made DATETIME, sent DATETIME)")
+    sqlite.execute(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, price NUMERIC(10,2), live BOOLEAN, made DATETIME, sent DATETIME)"
+    )
     cases = {
         "n > 0": [1],
         "NOT n > 0": [3],
@@ -166,3 +188,23 @@ def test_sqlite_cells_follow_the_same_rules(site, sqlite):
         "INSERT INTO t VALUES (1, 5, 0.1, 1, '2026-01-01', '2026-02-01'), (2, 'five', 3, 0, '2026-01-02', 7), (3, -1, 'x', 'yes', 5, 10)"
     )
     assert {text: ids(site.tail(f"f{i}")) for i, text in enumerate(cases)} == cases
+
+
+def test_casts_give_postgres_own_answer(site, postgres):
+    numbers = ["int2", "int8", "numeric", "numeric(5,1)", "float4", "float8", "text"]
+    times = ["date", "timestamp", "timestamptz", "text", "varchar(4)"]
+    casts = [(name, to) for name in ("i4", "i8", "fixed", "exact", "f4", "f8") for to in numbers]
+    casts += [(name, to) for name in ("d", "ts", "tz") for to in times] + [("c", "text"), ("b", "int4"), ("b", "text"), ("t", "varchar(1)")]
+    postgres.execute(
+        f"CREATE TABLE sample (id int PRIMARY KEY, {', '.join(f'{name} {type_}' for name, (type_, _) in COLUMNS.items())})",
+        "CREATE FUNCTION try_cast(value anyelement, type text, OUT result text) LANGUAGE plpgsql AS $$ BEGIN "
+        "EXECUTE format('SELECT $1::%s::text', type) USING value INTO result; "
+        "EXCEPTION WHEN data_exception OR feature_not_supported THEN END $$",
+    )
+    for key in range(16):
+        postgres.execute(f"INSERT INTO sample VALUES ({key}, {', '.join(f'$${values[key % len(values)]}$$' for _, values in COLUMNS.values())})")
+    items = ", ".join(f"{name}::{to}::text AS c{i}" for i, (name, to) in enumerate(casts))
+    site.launch(postgres, more=local_source("cast", f"SELECT id, {items} FROM sample", cache=None))
+    rows = [line["after"] for line in site.tail("cast", start="clone")]
+    for i, (name, to) in enumerate(casts):
+        assert [(row[f"c{i}"],) for row in rows] == postgres.rows(f"SELECT try_cast({name}, '{to}') FROM sample ORDER BY id"), (name, to)

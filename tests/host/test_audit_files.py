@@ -24,7 +24,9 @@ def test_close_prints_the_file_that_holds_all_that_was_committed(site, any_shop)
 def test_file_closes_by_size(site, postgres_shop):
     site.configure(postgres_shop, host='audit_file_size = "4KiB"')
     site.run("dbserver", "prepare", "shop")
-    postgres_shop.execute(*(f"INSERT INTO orders VALUES ({key}, 1, 1, md5('{key}') || md5('x{key}'))" for key in range(600)))
+    postgres_shop.execute(
+        *(f"INSERT INTO orders VALUES ({key}, 1, 1, md5('{key}') || md5('x{key}'))" for key in range(600))
+    )
     site.start_director()
     assert ids(site.tail("shop")) == list(range(600))
     sizes = [file.stat().st_size for file in sorted(site.trail(kind="audit").glob("*.audit"))]
@@ -61,7 +63,9 @@ def test_on_close_runs_once_a_file_without_a_shell(site, shop):
     script.write_text('#!/bin/sh\necho "$1|$2|$3|$(basename "$4")" >> closed.txt\n')
     script.chmod(0o755)
     director = site.launch(shop, host='on_close = ["./closed.sh", "$HOME; x"]')
-    calls = lambda: (site.folder / "closed.txt").read_text().splitlines() if (site.folder / "closed.txt").exists() else []  # noqa: E731
+    calls = (
+        lambda: (site.folder / "closed.txt").read_text().splitlines() if (site.folder / "closed.txt").exists() else []
+    )
     orders.fill_files(site, shop, 2)
     wait_for(lambda: len(calls()) == 2)
     director.stop()
@@ -89,7 +93,9 @@ def test_select_on_a_host_source_keeps_the_rest_on_the_host(site, shop):
     site.launch(shop, host=f"select = [{json.dumps(orders.WEST)}]")
     orders.insert(shop, 2, region=4)
     orders.insert(shop, 3)
-    assert [line["after"] for line in site.tail("shop", start="clone")] == [{"id": key, "region": 3, "amount": key * 10} for key in (1, 3)]
+    assert [line["after"] for line in site.tail("shop", start="clone")] == [
+        {"id": key, "region": 3, "amount": key * 10} for key in (1, 3)
+    ]
     site.wait_until_cached()
     for file in site.trail().iterdir():
         assert b"hidden" not in file.read_bytes() and b"secret" not in file.read_bytes()
@@ -105,3 +111,14 @@ def test_remove_keeps_the_open_file(site, shop):
     assert "removed 1 audit file;" in site.run("dbserver", "remove", "shop", "1")
     assert "still open" in site.fail(1, "dbserver", "remove", "shop", "4")
     assert site.afns(kind="audit") == [4]
+
+
+def test_file_is_kept_until_on_close_has_succeeded(site, shop):
+    site.launch(shop, host='on_close = ["sh", "-c", "cp \\"$2\\" archive/"]\nremove_after_reads = 1')
+    orders.fill_files(site, shop, 2)
+    site.wait_until_cached()
+    wait_for(lambda: "on_close: it exited with 1" in site.source_status("shop", "host_sources").get("fault", ""))
+    assert site.afns(kind="audit") == [1, 2, 3]
+    (site.folder / "archive").mkdir()
+    wait_for(lambda: site.afns(kind="audit") == [3])
+    assert sorted(file.name for file in (site.folder / "archive").iterdir()) == ["00000001.audit", "00000002.audit"]

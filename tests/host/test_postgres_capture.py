@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from tests.support import orders
-from tests.support.databases import Postgres, PostgresServer, Sqlite, same_rows
+from tests.support import orders, replicas
+from tests.support.databases import Postgres, PostgresServer, Sqlite
 from tests.support.site import ids, local_source, wait_for
 
 # A type, a literal, and its JSON.
@@ -56,19 +56,15 @@ SCHEMA_CHANGES = {
     "retyped": ("ALTER TABLE orders ALTER amount TYPE text USING 'x' || amount", True),
     "column replaced": ("ALTER TABLE orders DROP secret, ADD secret text", True),
     "key changed": ("ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, region)", True),
+    "key away for a moment": (
+ "ALTER TABLE orders DROP CONSTRAINT orders_pkey; UPDATE orders SET id = id + 10 * (id % 2) - 1; ALTER TABLE orders ADD PRIMARY KEY (id)", True),
     "identity reset": ("ALTER TABLE orders REPLICA IDENTITY DEFAULT; DELETE FROM orders WHERE id = 3", True),
     "dropped and made again": (f"DROP TABLE orders; {orders.SCHEMA}; INSERT INTO orders VALUES (9, 9, 9, '')", True),
 }
 
 
-def same_table(postgres, replica, table="orders"):
-    columns = [name for (name,) in Sqlite(replica).rows(f"SELECT name FROM pragma_table_info('{table}')")]
-    assert sorted(columns) == sorted(
-        name
-        for (name,) in postgres.rows(f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}'")
-    )
-    query = f"SELECT {', '.join(f'CAST({name} AS text)' for name in columns)} FROM {table}"
-    same_rows(postgres.rows(query), Sqlite(replica).rows(query))
+def same_table(postgres, replica_file, table="orders"):
+    replicas.same_table(postgres, Sqlite(replica_file), table)
 
 
 def types(lines):
@@ -77,10 +73,17 @@ def types(lines):
 
 @pytest.mark.parametrize("values", [VALUES, VALUES + TEXT_ONLY_VALUES], ids=["binary", "text"])
 def test_values_are_exact_whatever_the_settings(site, postgres, values):
-    for setting in ("DateStyle = 'SQL, DMY'", "TimeZone = 'Asia/Kathmandu'", "bytea_output = escape", "extra_float_digits = -3"):
+    for setting in (
+        "DateStyle = 'SQL, DMY'",
+        "TimeZone = 'Asia/Kathmandu'",
+        "bytea_output = escape",
+        "extra_float_digits = -3",
+    ):
         postgres.server.admin.execute(f"ALTER DATABASE {postgres.name} SET {setting}")
     columns = ", ".join(f"c{i} {type_}" for i, (type_, _, _) in enumerate(values))
-    postgres.execute(f"CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE t ({columns})")
+    postgres.execute(
+        f"CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE t ({columns})"
+    )
     site.launch(postgres)
     literals = ", ".join(f"$${literal}$$" for _, literal, _ in values)
     postgres.execute(f"INSERT INTO t VALUES ({literals}); INSERT INTO t DEFAULT VALUES")
@@ -102,12 +105,14 @@ def test_other_encodings_arrive_as_utf8(site, postgres_server):
 def test_missing_rights_are_named_as_statements_that_mend_them(site, postgres):
     role = f"plain_{postgres.name}"
     admin = postgres.as_superuser()
-    admin.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'sesame'; CREATE SCHEMA sales; CREATE TABLE sales.orders (id int)")
+    admin.execute(
+        f"CREATE ROLE {role} LOGIN PASSWORD 'sesame'; CREATE SCHEMA sales; CREATE TABLE sales.orders (id int)"
+    )
     site.configure(Postgres(postgres.server, postgres.name, role))
     for expected in ("REPLICATION;", "OWNER TO"):
         message = site.fail(1, "dbserver", "prepare", "shop")
         assert expected in message
-        admin.execute("".join(message.splitlines()[1:]))
+        admin.execute("\n".join(message.splitlines()[1:]))
     site.run("dbserver", "prepare", "shop")
 
 
@@ -131,7 +136,9 @@ def test_release_undoes_prepare_and_dry_run_changes_nothing(site, postgres_shop)
     )
     before = postgres_shop.rows(state)
     site.configure(postgres_shop)
-    assert 'ALTER TABLE ONLY "public"."orders" REPLICA IDENTITY FULL' in site.run("dbserver", "prepare", "shop", "--dry-run")
+    assert 'ALTER TABLE ONLY "public"."orders" REPLICA IDENTITY FULL' in site.run(
+        "dbserver", "prepare", "shop", "--dry-run"
+    )
     assert postgres_shop.rows(state) == before
     site.run("dbserver", "prepare", "shop")
     assert postgres_shop.rows(state) != before
@@ -142,7 +149,7 @@ def test_release_undoes_prepare_and_dry_run_changes_nothing(site, postgres_shop)
 def test_table_in_a_publication_with_a_column_list_is_refused(site, postgres_shop):
     postgres_shop.execute("CREATE PUBLICATION theirs FOR TABLE orders (id, amount)")
     site.configure(postgres_shop)
-    assert "would make its updates fail" in site.fail(1, "dbserver", "prepare", "shop")
+    assert "makes its updates fail" in site.fail(1, "dbserver", "prepare", "shop")
 
 
 def test_tables_without_a_key_keep_taking_updates(site, postgres):
@@ -163,7 +170,9 @@ def test_tables_without_a_key_keep_taking_updates(site, postgres):
 
 def test_unchanged_large_value_is_kept_when_its_row_enters_a_filter(site, postgres_shop):
     site.launch(postgres_shop, more=local_source("west", "SELECT * FROM orders WHERE region = 3"))
-    postgres_shop.execute("INSERT INTO orders SELECT 1, 1, 1, string_agg(md5(i::text), '') FROM generate_series(1, 32768) i")
+    postgres_shop.execute(
+        "INSERT INTO orders SELECT 1, 1, 1, string_agg(md5(i::text), '') FROM generate_series(1, 32768) i"
+    )
     site.sync("west")
     postgres_shop.execute("UPDATE orders SET region = 3", "UPDATE orders SET amount = 2")
     same_table(postgres_shop, site.sync("west"))
@@ -171,14 +180,14 @@ def test_unchanged_large_value_is_kept_when_its_row_enters_a_filter(site, postgr
 
 @pytest.mark.parametrize("written_at_once", [False, True], ids=["quiet", "written"])
 @pytest.mark.parametrize(("change", "reloads"), SCHEMA_CHANGES.values(), ids=SCHEMA_CHANGES)
-def test_schema_change_reaches_the_replica(site, postgres_shop, change, reloads, written_at_once):
+def test_schema_change_reaches_the_replica(site, postgres_shop, postgres_replica, change, reloads, written_at_once):
     orders.insert(postgres_shop, 1, 2, 3)
     site.launch(postgres_shop)
-    site.sync("shop")
-    postgres_shop.execute(change + ("; INSERT INTO orders (id, region) VALUES (4, 4)" if written_at_once else ""))
-    same_table(postgres_shop, site.sync("shop"))
-    postgres_shop.execute("UPDATE orders SET region = 5")
-    same_table(postgres_shop, site.sync("shop"))
+    for script in ("SELECT", change + ("; INSERT INTO orders (id, region) VALUES (40, 4)" if written_at_once else ""), "UPDATE orders SET region = 5"):
+        postgres_shop.execute(script)
+        same_table(postgres_shop, site.sync("shop"))
+        site.sync_to(postgres_replica)
+        replicas.same_table(postgres_shop, postgres_replica)
     assert ("purge" in types(site.tail("shop"))) == reloads
 
 
@@ -268,7 +277,9 @@ def test_slot_advances_while_only_other_databases_are_written(site, postgres_sho
     other = postgres_shop.server.create_database()
     other.execute("CREATE TABLE noise AS SELECT generate_series(1, 10000)")
     ((written,),) = other.rows("SELECT pg_current_wal_lsn()")
-    passed = f"SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn >= '{written}'"
+    passed = (
+        f"SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn >= '{written}'"
+    )
     wait_for(lambda: postgres_shop.rows(passed))
     director.kill()
     site.start_director()
@@ -282,7 +293,9 @@ def test_lost_slot_stops_capture_and_names_the_way_out(site, postgres_shop, made
     site.sync("shop")
     site.run("dbenterprise", "quit")
     ((slot,),) = wait_for(
-        lambda: postgres_shop.rows("SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT active")
+        lambda: postgres_shop.rows(
+            "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT active"
+        )
     )
     postgres_shop.execute(f"SELECT pg_drop_replication_slot('{slot}')")
     orders.insert(postgres_shop, 1)
@@ -315,10 +328,27 @@ def test_nothing_is_lost_or_repeated_when_postgres_restarts(site, mode):
 
 def test_tables_setting_and_names_that_must_stay_names(site, postgres):
     odd = '"Sales Dept"."a.b ""c"""'
-    postgres.execute(f'CREATE SCHEMA "Sales Dept"; CREATE TABLE {odd} ("select" int PRIMARY KEY); CREATE TABLE skipped (a int)')
+    postgres.execute(
+        f'CREATE SCHEMA "Sales Dept"; CREATE TABLE {odd} ("select" int PRIMARY KEY); CREATE TABLE skipped (a int)'
+    )
     site.launch(postgres, host='tables = ["sales dept.*"]')
     site.sync("shop")
     postgres.execute(f"INSERT INTO {odd} VALUES (1); INSERT INTO skipped VALUES (1)")
     assert [line["dataset"] for line in site.tail("shop")] == ['Sales Dept."a.b ""c"""']
     assert Sqlite(site.sync("shop")).tables() == ['Sales Dept."a.b ""c"""']
     assert postgres.rows("SELECT relreplident FROM pg_class WHERE relname = 'skipped'") == [("d",)]
+
+
+def test_column_list_published_later_gets_the_table_its_identity_back(site, postgres_shop):
+    site.launch(postgres_shop)
+    postgres_shop.execute("CREATE PUBLICATION theirs FOR TABLE orders (id)")
+    wait_for(lambda: "can no longer be captured" in site.source_status("shop", "host_sources").get("fault", ""))
+    postgres_shop.execute("UPDATE orders SET amount = 1")
+
+
+def test_new_table_that_cannot_be_captured_shows_in_check(site, postgres_shop):
+    site.launch(postgres_shop)
+    postgres_shop.as_superuser().execute("CREATE TABLE theirs (id int)")
+    wait_for(lambda: "OWNER TO" in site.attempt("dbenterprise", "check").stdout)
+    postgres_shop.as_superuser().execute("ALTER TABLE theirs OWNER TO app; INSERT INTO theirs VALUES (1)")
+    same_table(postgres_shop, site.sync("shop"), "theirs")

@@ -66,6 +66,9 @@ SCHEMA_CHANGES = {
     "unique index added": "CREATE UNIQUE INDEX u ON orders (amount); REPLACE INTO orders VALUES (9, 1, 10, '')",
     "trigger added": "CREATE TRIGGER s AFTER INSERT ON orders BEGIN UPDATE orders SET secret = 's' WHERE id = NEW.id; END;"
     "INSERT INTO orders (id) VALUES (7)",
+    "temporary trigger": "CREATE TEMP TRIGGER s AFTER INSERT ON main.orders BEGIN UPDATE orders SET secret = 's' WHERE id = NEW.id; END;"
+    "INSERT INTO orders (id) VALUES (7)",
+    "index that comes and goes": "BEGIN; CREATE UNIQUE INDEX u ON orders (amount); REPLACE INTO orders VALUES (9, 1, 10, ''); DROP INDEX u; COMMIT",
     "vacuum": "DELETE FROM orders WHERE id = 1; VACUUM; UPDATE orders SET amount = 0",
 }
 
@@ -112,7 +115,7 @@ def test_dry_run_changes_nothing_and_shows_what_prepare_does(site, shop):
 
 
 def test_release_restores_the_database(site, shop):
-    describe = lambda: (shop.rows("SELECT type, name, sql FROM sqlite_schema"), shop.rows("PRAGMA journal_mode"))  # noqa: E731
+    describe = lambda: (shop.rows("SELECT type, name, sql FROM sqlite_schema"), shop.rows("PRAGMA journal_mode"))
     before = describe()
     director = site.launch(shop)
     site.tail("shop")

@@ -5,7 +5,14 @@ import pytest
 from tests.support import orders
 from tests.support.site import ids, local_source, location, updates, wait_for
 
-DEFAULTS = {"audit_blocks": 100, "updates": 100000, "transactions": 0, "seconds": 5, "every_quiet_point": False, "long_transactions": False}
+DEFAULTS = {
+    "audit_blocks": 100,
+    "updates": 100000,
+    "transactions": 0,
+    "seconds": 5,
+    "every_quiet_point": False,
+    "long_transactions": False,
+}
 
 
 def groups(lines):
@@ -55,7 +62,13 @@ def test_seconds_count_the_time_spent_replicating(site, postgres):
         first = next(stream)
         wait_for(lambda: "stalled" in [client["state"] for client in site.source_status("shop")["clients"]])
         assert sum(len(message.checkpoints) for message in [first, *stream]) >= 2
-        assert sum(len(message.checkpoints) for message in client.deliveries("shop", checkpoint={"seconds": 0, "audit_blocks": 0})) == 1
+        assert (
+            sum(
+                len(message.checkpoints)
+                for message in client.deliveries("shop", checkpoint={"seconds": 0, "audit_blocks": 0})
+            )
+            == 1
+        )
 
 
 def test_running_out_commits_but_changing_file_does_not(site, shop):
@@ -87,13 +100,15 @@ def test_client_is_told_what_was_granted(site, shop):
     """
     own = local_source("own") + "[source.own.checkpoint]\nevery_quiet_point = { default = false, locked = true }\n"
     site.launch(shop, more=rules + local_source("heir") + own + local_source("x", cache=None))
-    granted = lambda *words, source="shop": site.tail(source, "--checkpoints", *words)[0]["checkpoint"]  # noqa: E731
+    granted = lambda *words, source="shop": site.tail(source, "--checkpoints", *words)[0]["checkpoint"]
     configured = DEFAULTS | {"updates": 1000, "audit_blocks": 50, "every_quiet_point": True, "long_transactions": True}
     assert granted() == granted(source="heir") == configured
     assert granted("--server", f"127.0.0.1:{site.host_port}") == DEFAULTS
     assert [granted("--checkpoint-updates", wanted)["updates"] for wanted in (0, 9, 77, 5001)] == [10, 10, 77, 5000]
     assert granted("--checkpoint-audit-blocks", 0)["audit_blocks"] == 0
-    assert granted("--checkpoint-every-quiet-point=false", "--checkpoint-long-transactions=false") == configured | {"long_transactions": False}
+    assert granted("--checkpoint-every-quiet-point=false", "--checkpoint-long-transactions=false") == configured | {
+        "long_transactions": False
+    }
     assert granted("--checkpoint-every-quiet-point", source="own") == configured | {"every_quiet_point": False}
 
 

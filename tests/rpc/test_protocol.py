@@ -1,4 +1,4 @@
-import subprocess
+
 
 import grpc
 import pytest
@@ -42,7 +42,11 @@ def test_large_values_and_transactions_fit_default_limits(site, sqlite):
                 pieces[piece.number] = pieces.get(piece.number, b"") + piece.data
             for update in message.updates:
                 value = update.after["v"]
-                whole = pieces[value.text_pieces].decode() if value.text_pieces else pieces.get(value.binary_pieces, value.binary)
+                whole = (
+                    pieces[value.text_pieces].decode()
+                    if value.text_pieces
+                    else pieces.get(value.binary_pieces, value.binary)
+                )
                 values[update.after["id"].integer] = whole
                 pieces = {}
     assert values == dict(sqlite.rows("SELECT * FROM t"))
@@ -79,7 +83,10 @@ def test_key_opens_its_own_source_alone(site, shop):
             for call in ("Describe", "Barrier", "Layouts", "Extract", "Follow", "Acknowledge"):
                 code, details = refusal(lambda call=call, name=name: list(client.call(call, source=name)))
                 assert code == grpc.StatusCode.UNAUTHENTICATED
-                assert details.replace(name, "X") == "wrong key or password for source X, or there is no such source; check both"
+                assert (
+                    details.replace(name, "X")
+                    == "wrong key or password for source X, or there is no such source; check both"
+                )
     with site.grpc("") as client:
         assert refusal(lambda: client.call("ListSources"))[0] == grpc.StatusCode.UNAUTHENTICATED
     wait_for(lambda: "refused 127.0.0.1" in site.logs())
@@ -111,13 +118,8 @@ def test_allow_lists_client_addresses(site, shop):
 
 
 def test_tls_on_both_links(site, shop):
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *request.split(), "-keyout", "tls.key", "-out", "tls.pem"], cwd=site.folder, check=True, capture_output=True)
     site.configure(shop)
-    text = site.config_file.read_text()
-    for table in ("[host]\n", "[director]\n"):
-        text = text.replace(table, table + 'tls = { certificate = "tls.pem", key = "tls.key" }\n')
-    site.write_config(text)
+    site.use_tls()
     site.run("dbserver", "prepare", "shop")
     site.start_director()
     orders.insert(shop, 1)
@@ -130,7 +132,7 @@ def test_position_that_cannot_hold_is_refused_by_name(site, shop):
     site.launch(shop, more=local_source("west", orders.WEST))
     with site.grpc() as client:
         position = client.call("Barrier", source="shop")
-        follow = lambda source: refusal(lambda: next(client.call("Follow", source=source, position=position)))  # noqa: E731
+        follow = lambda source: refusal(lambda: next(client.call("Follow", source=source, position=position)))
         assert "filter has changed" in follow("west")[1]
         position.location.absn = 99
         assert "past the end" in follow("shop")[1]
@@ -143,8 +145,12 @@ def test_stalled_client_slows_no_other_and_shows_in_status(site, sqlite):
     site.launch(sqlite)
     with site.grpc() as client:
         stalled = client.call("Follow", source="shop", origin="ORIGIN_EARLIEST", format="FORMAT_FRAMES", reader="slow")
-        sqlite.execute("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400) INSERT INTO t SELECT i, randomblob(100000) FROM n")
+        sqlite.execute(
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400) INSERT INTO t SELECT i, randomblob(100000) FROM n"
+        )
         for _ in range(2):  # One on each worker.
             assert site.run("dbclient", "tail", "shop", "--from", "earliest", "--once", "--format", "count") == "400\n"
-        wait_for(lambda: [(c["name"], c["state"]) for c in site.source_status("shop")["clients"]] == [("slow", "stalled")])
+        wait_for(
+            lambda: [(c["name"], c["state"]) for c in site.source_status("shop")["clients"]] == [("slow", "stalled")]
+        )
         stalled.cancel()

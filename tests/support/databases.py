@@ -87,7 +87,9 @@ class PostgresServer:
             shutil.chown(self.folder, self.user)
         (self.folder / "password").write_text("sesame")
         options = ["-U", "postgres", "-A", "md5", "--pwfile=password", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([self.bin / "initdb", "-D", "data", *options], check=True, capture_output=True, **self._as_owner())
+        subprocess.run(
+            [self.bin / "initdb", "-D", "data", *options], check=True, capture_output=True, **self._as_owner()
+        )
         self.start()
         self.admin = Postgres(self, "postgres", "postgres")
         self.admin.execute("CREATE ROLE app LOGIN REPLICATION PASSWORD 'sesame'")
@@ -104,13 +106,17 @@ class PostgresServer:
             if self.process is None or self.process.poll() is not None:
                 with (self.folder / "log").open("a") as log:
                     self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_owner())
-            return subprocess.run([self.bin / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]).returncode == 0
+            return (
+                subprocess.run([self.bin / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]).returncode == 0
+            )
 
         self.process = None
         wait_for(ready, f"PostgreSQL in {self.folder}")
 
     def stop(self, mode="immediate"):
-        subprocess.run([self.bin / "pg_ctl", "-s", "-D", "data", "-m", mode, "-W", "stop"], check=True, **self._as_owner())
+        subprocess.run(
+            [self.bin / "pg_ctl", "-s", "-D", "data", "-m", mode, "-W", "stop"], check=True, **self._as_owner()
+        )
         self.process.wait(timeout=60)
 
     def create_database(self, options=""):

@@ -114,6 +114,14 @@ class Site:
             + more
         )
 
+    def use_tls(self):
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out tls.pem"
+        subprocess.run(["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=self.folder, check=True, capture_output=True)
+        text = self.config_file.read_text()
+        for table in ("[host]\n", "[director]\n"):
+            text = text.replace(table, table + 'tls = { certificate = "tls.pem", key = "tls.key" }\n')
+        self.write_config(text)
+
     def launch(self, database, **settings):
         self.configure(database, **settings)
         self.run("dbserver", "prepare", "shop")
@@ -170,6 +178,9 @@ class Site:
         replica = self.folder / f"{source}-replica.db"
         self.run("dbclient", "sync", source, "--to", f"sqlite:{replica}", "--once", *words)
         return replica
+
+    def sync_to(self, replica, *words, source="shop"):
+        return self.run("dbclient", "sync", source, "--to", replica.url, "--once", *words)
 
     def close_file(self):
         return int(self.run("dbserver", "close", "shop"))

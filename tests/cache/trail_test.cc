@@ -1,0 +1,184 @@
+#include <boost/filesystem/operations.hpp>
+#include <numeric>
+
+#include "cache/trail_reader.h"
+#include "cache/trail_writer.h"
+#include "platform/system.h"
+#include "tests/support/frames.h"
+
+namespace dbe {
+namespace {
+
+using testing::ElementsAre;
+
+class Trail : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_THAT(Reopen(), IsOk());
+    ASSERT_THAT(writer_->Start(start_), IsOk());
+  }
+
+  void TearDown() override {
+    writer_.reset();
+    EXPECT_THAT(Remove(folder_.path()), IsOk());
+  }
+
+  // As after a kill: nothing is flushed.
+  Status Reopen(TrailWriter::Repacking repacking = TrailWriter::Repacking::kNever) {
+    writer_.reset();
+    DBE_ASSIGN(writer_, TrailWriter::Open(folder_, repacking));
+    return Ok();
+  }
+
+  void Append(const Batch& batch) {
+    ASSERT_THAT(writer_->Append(Encoded(batch)->frame, ById({NumbersLayout()})), IsOk());
+  }
+
+  void Publish(const std::vector<int64_t>& values, bool open = false) {
+    Append(Block(writer_->end(), values, open));
+    ASSERT_THAT(writer_->Publish(), IsOk());
+  }
+
+  void Commit(const std::vector<int64_t>& values) {
+    Append(Block(writer_->end(), values));
+    ASSERT_THAT(writer_->Sync(), IsOk());
+    ASSERT_THAT(writer_->Publish(), IsOk());
+  }
+
+  void CloseFile() { Append({.begin = writer_->end(), .end = {writer_->end().afn + 1, writer_->end().NextBlock()}}); }
+
+  static StatusOr<std::vector<int64_t>> Read(TrailReader& reader) {
+    std::vector<int64_t> values;
+    Batch batch;
+    while (true) {
+      const Location from = reader.position();
+      DBE_ASSIGN(const Frame* frame, reader.Next());
+      if (frame == nullptr) return values;
+      DBE_TRY(DecodeFrame(*frame, reader.layouts(), batch));
+      for (const Update& update : std::span(batch.updates).subspan(frame->CountBefore(from))) {
+        values.push_back(batch.images[0].columns[0].words[update.row]);
+      }
+    }
+  }
+
+  StatusOr<std::vector<int64_t>> ReadFrom(Location from = {1}) const {
+    TrailReader reader(folder_, {start_.identity, from});
+    return Read(reader);
+  }
+
+  File Raw(uint32_t afn = 1) const { return *File::Open(folder_.AuditFile(afn), File::Mode::kWrite); }
+
+  const TrailFolder folder_{boost::filesystem::temp_directory_path() / ("trail-" + RandomHex(8))};
+  const Position start_ = {{"lineage", ""}, {1, 1, 0}};
+  std::unique_ptr<TrailWriter> writer_;
+};
+
+TEST_F(Trail, ReadersSeeWholeTransactionsOnly) {
+  Publish({1});
+  Publish({2}, /*open=*/true);
+  TrailReader reader(folder_, start_);
+  EXPECT_THAT(*Read(reader), ElementsAre(1));
+  Publish({3});
+  EXPECT_THAT(*Read(reader), ElementsAre(2, 3));
+}
+
+TEST_F(Trail, RecoveryDropsAnOpenTransactionEvenUnderAReader) {
+  Commit({1});
+  Publish({2}, /*open=*/true);
+  ASSERT_THAT(writer_->RollBack(), IsOk());
+  Append(Block(writer_->end(), {4}));
+  Publish({5}, /*open=*/true);
+  TrailReader reader(folder_, start_);
+  EXPECT_THAT(*Read(reader), ElementsAre(1, 4));
+  ASSERT_THAT(Reopen(), IsOk());
+  Commit({6});
+  EXPECT_THAT(*Read(reader), ElementsAre(6));
+}
+
+TEST_F(Trail, TailTornAtAnyByteIsTrimmed) {
+  Commit({1});
+  const uint64_t synced_size = writer_->newest_file_bytes();
+  const std::string next = Encoded(Block(writer_->end(), {2}))->storage;
+  for (size_t kept = 0; kept < next.size(); ++kept) {
+    ASSERT_THAT(Raw().WriteAt(synced_size, next.substr(0, kept) + std::string(kept % 2 * 100, '\xff')), IsOk());
+    ASSERT_THAT(Reopen(), IsOk()) << kept;
+    ASSERT_EQ(*Raw().Size(), synced_size);
+  }
+  EXPECT_THAT(*ReadFrom(), ElementsAre(1));
+}
+
+TEST_F(Trail, DamageToSyncedAuditIsNeverTrimmedOrSkipped) {
+  Commit({1});
+  const uint64_t size = writer_->newest_file_bytes();
+  Commit({2});
+  ASSERT_THAT(Raw().WriteAt(size - 1, "\xff"), IsOk());
+  EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, "00000001.audit: bad checksum at byte"));
+  EXPECT_THAT(Reopen(), FailsWith(StatusCode::kDataLoss, "bad checksum"));
+}
+
+TEST_F(Trail, FileCutBetweenFramesIsNoticed) {
+  Commit({1});
+  const uint64_t size = writer_->newest_file_bytes();
+  Commit({2});
+  ASSERT_THAT(Raw().Truncate(size), IsOk());
+  EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, "lacks the audit from 1:1:1"));
+  EXPECT_THAT(Reopen(), FailsWith(StatusCode::kDataLoss, "ends at 1:1:1"));
+}
+
+TEST_F(Trail, RemovedFileIsToldFromAMissingOne) {
+  for (const int64_t value : {1, 2, 3}) {
+    Commit({value});
+    CloseFile();
+  }
+  ASSERT_THAT(folder_.RemoveAuditFile(2), IsOk());
+  EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, "00000002.audit is missing"));
+  ASSERT_THAT(folder_.RemoveAuditFile(1), IsOk());
+  EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kOutOfRange, "this server has is 3"));
+}
+
+TEST_F(Trail, GapAndSecondWriterAreRefused) {
+  EXPECT_THAT(TrailWriter::Open(folder_, TrailWriter::Repacking::kNever).status(),
+              FailsWith(StatusCode::kAborted, "holds"));
+  EXPECT_THAT(writer_->Append(Encoded(Block({1, 5, 1}, {1}))->frame, {}),
+              FailsWith(StatusCode::kDataLoss, "1:1:0 was due"));
+  EXPECT_FALSE(writer_->Publish().ok());
+}
+
+TEST_F(Trail, OtherFormatVersionNamesBoth) {
+  ASSERT_THAT(Raw().WriteAt(7, "\x02"), IsOk());
+  EXPECT_THAT(Reopen(), FailsWith(StatusCode::kFailedPrecondition, "version 2; this program reads version 1"));
+}
+
+TEST_F(Trail, SeekingDoesNotReadWhatComesBeforeAndSurvivesALostIndex) {
+  for (int64_t value = 1; value < 10'000; ++value) Append(Block(writer_->end(), {value}));
+  Commit({10'000});
+  const std::string whole = *ReadFile(folder_.AuditFile(1));
+  ASSERT_THAT(Raw().WriteAt(1000, "damage that a scan would meet"), IsOk());
+  EXPECT_THAT(*ReadFrom({1, 9'999}), ElementsAre(9'999, 10'000));
+  ASSERT_THAT(Raw().WriteAt(0, whole), IsOk());
+  ASSERT_THAT(ReplaceFile(folder_.IndexFile(1), std::string(320, 'x')), IsOk());
+  EXPECT_THAT(*ReadFrom({1, 9'999}), ElementsAre(9'999, 10'000));
+}
+
+TEST_F(Trail, RepackingKeepsLocationsUnderAReader) {
+  ASSERT_THAT(Reopen(TrailWriter::Repacking::kWhenWorthwhile), IsOk());
+  TrailReader reader(folder_, start_);
+  std::vector<int64_t> seen;
+  std::vector<int64_t> written(6000);
+  std::iota(written.begin(), written.end(), 1);
+  for (const int64_t value : written) {
+    Publish({value});
+    if (value == 5000) CloseFile();
+    if (value % 700 == 0 || value == written.back()) std::ranges::copy(*Read(reader), std::back_inserter(seen));
+  }
+  ASSERT_THAT(writer_->Finish(), IsOk());
+  EXPECT_EQ(seen, written);
+  EXPECT_EQ(*ReadFrom(), written);
+  EXPECT_EQ(ReadFrom({1, 4321})->front(), 4321);
+  EXPECT_LT(*folder_.AuditBytes(), 20 * written.size());
+  ASSERT_THAT(Reopen(), IsOk());
+  EXPECT_EQ(writer_->end(), (Location{2, 6000, 1}));
+}
+
+}  // namespace
+}  // namespace dbe
