@@ -76,9 +76,15 @@ Status PostgresDdl::Outside(const std::string& sql) {
   return outside_->Run(sql);
 }
 
+// An open transaction notices new schemas and types only when it takes a lock that it did not hold.
+Status PostgresDdl::CreateOutside(const std::string& sql) {
+  DBE_TRY(Outside(sql));
+  return connection_.Run("SAVEPOINT notice; SELECT FROM pg_language LIMIT 0; ROLLBACK TO notice; RELEASE notice");
+}
+
 Status PostgresDdl::EnsureSchema(const std::string& schema) {
   DBE_ASSIGN(const auto found, connection_.Query("SELECT FROM pg_namespace WHERE nspname = $1::name", {schema}));
-  return found.empty() ? Outside("CREATE SCHEMA IF NOT EXISTS " + QuoteName(schema)) : Ok();
+  return found.empty() ? CreateOutside("CREATE SCHEMA IF NOT EXISTS " + QuoteName(schema)) : Ok();
 }
 
 Status PostgresDdl::AddLabel(const std::string& type, const std::string& label) {
@@ -90,7 +96,7 @@ Status PostgresDdl::EnsureType(const pb::UserType& type) {
   DBE_ASSIGN(
       const auto found,
       connection_.Query("SELECT FROM pg_type WHERE format_type(oid, NULL) = $1 AND oid >= 16384", {type.name()}));
-  if (found.empty()) DBE_TRY(Outside(type.create()));
+  if (found.empty()) DBE_TRY(CreateOutside(type.create()));
   if (!type.is_enum()) return Ok();
   DBE_ASSIGN(const auto rows,
              connection_.Query("SELECT enumlabel FROM pg_enum WHERE format_type(enumtypid, NULL) = $1", {type.name()}));

@@ -29,6 +29,7 @@ class PostgresDdl {
 
  private:
   Status Outside(const std::string& sql);
+  Status CreateOutside(const std::string& sql);
   Status EnsureSchema(const std::string& schema);
   Status EnsureType(const pb::UserType& type);
   Status Attempt(const std::string& sql) const;

@@ -46,14 +46,11 @@ def test_clone_under_writes_then_exactly_once_through_kills(site, any_shop):
     replica = Sqlite(site.folder / "shop-replica.db")
     with writing(any_shop, transfer) as wait_for_writes:
         wait_for_writes()
-        site.sync("shop")
 
         def balanced_after_writes():
             wait_for_writes()
             assert replica.rows("SELECT sum(balance) FROM accounts") == [(0,)]
 
-        site.run("dbclient", "sync", "shop", "--to", replica.url, "--once", "--clone")
-        replica.execute("DELETE FROM _dbenterprise_position; DELETE FROM _dbenterprise_datasets; DROP TABLE accounts; DROP TABLE ledger")
         kill_everything_once(site, director, ["shop"], balanced_after_writes)
     site.sync("shop")
     for table in ("accounts", "ledger"):
