@@ -10,7 +10,8 @@
 namespace dbe {
 namespace {
 
-constexpr int kCompressionLevel = 1;
+// Below zero there is no entropy coding of literals, which would take most of a reader's time.
+constexpr int kCompressionLevel = -1;
 // Smaller bodies come from live traffic, where delay counts and repacking will compress them later.
 constexpr size_t kSmallestCompressedBody = 2048;
 

@@ -23,7 +23,14 @@ BENCHMARKS = {
     "scale": on_its_own.scale,
 }
 # Syncing is on. The rest keeps checkpoints, vacuum and the launcher's pauses out of both sides' times.
-SETTINGS = ["shared_buffers=1GB", "max_wal_size=16GB", "checkpoint_timeout=1h", "autovacuum=off", "max_connections=200", "wal_retrieve_retry_interval=50"]
+SETTINGS = [
+    "shared_buffers=1GB",
+    "max_wal_size=16GB",
+    "checkpoint_timeout=1h",
+    "autovacuum=off",
+    "max_connections=200",
+    "wal_retrieve_retry_interval=50",
+]
 
 
 def main(names: list[str]) -> int:
@@ -35,7 +42,10 @@ def main(names: list[str]) -> int:
             chart.draw()
             continue
         print(f"\n== {name}", flush=True)
-        with tempfile.TemporaryDirectory(prefix="dbe-bench-") as folder, contextlib.closing(PostgresServer(SETTINGS)) as server:
+        with (
+            tempfile.TemporaryDirectory(prefix="dbe-bench-") as folder,
+            contextlib.closing(PostgresServer(SETTINGS)) as server,
+        ):
             BENCHMARKS[name](server, Path(folder) / "site")
     return 0
 

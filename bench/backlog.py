@@ -39,7 +39,9 @@ class Backlog:
         self.site.configure(self.postgres)
         self.site.run("dbserver", "prepare", "shop")
         shutil.copytree(folder / "data", folder / "prepared")
-        ((self.slot,),) = self.postgres.rows("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
+        ((self.slot,),) = self.postgres.rows(
+            "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
+        )
         self.postgres.execute(f"CREATE PUBLICATION all_rows FOR TABLE {', '.join(workload.tables)}")
         for number, condition in enumerate(row_filters):
             self.postgres.execute(f"CREATE PUBLICATION rows_{number} FOR TABLE orders WHERE ({condition})")
@@ -63,7 +65,11 @@ class Backlog:
 
     def url(self, unix: bool) -> str:
         server = self.postgres.server
-        return f"postgresql://app:sesame@/{self.postgres.name}?host={server.folder}&port={server.port}" if unix else str(self.postgres.url)
+        return (
+            f"postgresql://app:sesame@/{self.postgres.name}?host={server.folder}&port={server.port}"
+            if unix
+            else str(self.postgres.url)
+        )
 
     def ours(self, sources: Sequence[str] = ("shop",), more: str = "", unix: bool = False) -> Sample:
         """From starting the director with empty caches until each client has decoded all. The director stays."""
@@ -85,14 +91,32 @@ class Backlog:
         program = self.postgres.server.bin / "pg_recvlogical"
         outputs = [self.site.folder / f"{name}.pgoutput" for name in publications]
         commands = [
-            [program, "-d", self.url(unix), "-S", self.rewind(f"peer_{name}"), "--start", "-E", self.end, "-F0", "-f", output]
+            [
+                program,
+                "-d",
+                self.url(unix),
+                "-S",
+                self.rewind(f"peer_{name}"),
+                "--start",
+                "-E",
+                self.end,
+                "-F0",
+                "-f",
+                output,
+            ]
             + ["-o", "proto_version=1", "-o", f"publication_names={name}", "-o", "binary=true"]
             for name, output in zip(publications, outputs, strict=True)
         ]
         with timed() as sample:
             run_together(sample, commands, self.site.folder)
-        oids = [oid for table in self.workload.tables for (oid,) in self.postgres.rows(f"SELECT '{table}'::regclass::oid")]
-        marks = [b"\n" + kind + oid.to_bytes(4, "big") + image for oid in oids for kind, image in ((b"I", b"N"), (b"U", b"O"), (b"D", b"O"))]
+        oids = [
+            oid for table in self.workload.tables for (oid,) in self.postgres.rows(f"SELECT '{table}'::regclass::oid")
+        ]
+        marks = [
+            b"\n" + kind + oid.to_bytes(4, "big") + image
+            for oid in oids
+            for kind, image in ((b"I", b"N"), (b"U", b"O"), (b"D", b"O"))
+        ]
         for output in outputs:
             sample.updates += sum(map(output.read_bytes().count, marks))
             output.unlink()
@@ -101,8 +125,15 @@ class Backlog:
     @contextlib.contextmanager
     def debezium(self, sink: str, **settings: Any) -> Iterator[Any]:
         self.site.close()
-        tuned = {"snapshot_mode": "no_data", "tombstones_on_delete": "false", "max_batch_size": 20_000, "max_queue_size": 80_000}
-        with contextlib.closing(Debezium(self.site.folder, self.postgres, "all_rows", self.rewind("debezium"), sink, **tuned, **settings)) as engine:
+        tuned = {
+            "snapshot_mode": "no_data",
+            "tombstones_on_delete": "false",
+            "max_batch_size": 20_000,
+            "max_queue_size": 80_000,
+        }
+        with contextlib.closing(
+            Debezium(self.site.folder, self.postgres, "all_rows", self.rewind("debezium"), sink, **tuned, **settings)
+        ) as engine:
             yield engine
 
     def debezium_count(self, updates: int) -> Sample:
@@ -114,7 +145,12 @@ class Backlog:
             marks = [tuple(map(int, line.split())) for line in engine.lines()]
             (first, began), (last, ended) = marks[updates // 50_000 - 1], marks[-1]
             scale = updates / (last - first)
-            return Sample((ended - began) / 1e9 * scale, sample.cpu * scale, peak_mebibytes(engine.process.pid), last + updates % 10_000)
+            return Sample(
+                (ended - began) / 1e9 * scale,
+                sample.cpu * scale,
+                peak_mebibytes(engine.process.pid),
+                last + updates % 10_000,
+            )
 
     def empty_copy(self) -> Any:
         """Another database with the tables as they were before the load."""
@@ -125,7 +161,9 @@ class Backlog:
     def subscribe(self, target: Any, options: str) -> None:
         slot = self.rewind("subscription") if "copy_data = false" in options else self.fresh_slot("subscription")
         settings = f"create_slot = false, slot_name = {slot}, binary = true, {options}"
-        target.as_superuser().execute(f"CREATE SUBSCRIPTION peer CONNECTION '{self.postgres.url}' PUBLICATION all_rows WITH ({settings})")
+        target.as_superuser().execute(
+            f"CREATE SUBSCRIPTION peer CONNECTION '{self.postgres.url}' PUBLICATION all_rows WITH ({settings})"
+        )
 
     def fresh_slot(self, slot: str) -> str:
         self.postgres.execute(f"SELECT pg_replication_slot_advance('{self.rewind(slot)}', pg_current_wal_flush_lsn())")

@@ -19,15 +19,26 @@ from tests.support.databases import same_rows
 from tests.support.peers import CLASS_PATH, Kafka, java
 from tests.support.site import ROOT, local_source, wait_for
 
-FILTERS = [f"region = {n}" for n in range(16)] + [f"region = {n % 16} AND entitlements & 3 = {n // 16}" for n in range(64)]
+FILTERS = [f"region = {n}" for n in range(16)] + [
+    f"region = {n % 16} AND entitlements & 3 = {n // 16}" for n in range(64)
+]
 DIGEST = "SELECT count(*), sum(hashtext(t::text)) FROM {} t"
 
 
 def capture(server: Any, folder: Path) -> None:
-    for name, workload in (("orders", workloads.orders()), ("pgbench", workloads.pgbench()), ("wide", workloads.wide())):
+    for name, workload in (
+        ("orders", workloads.orders()),
+        ("pgbench", workloads.pgbench()),
+        ("wide", workloads.wide()),
+    ):
         with contextlib.closing(Backlog(server, folder / name, workload).load()) as backlog:
             ours = median(backlog.ours)
-            figure(f"Cache size, {name}", backlog.site.source_status("shop")["bytes"] / ours.updates, "bytes an update", "45" * (name == "orders"))
+            figure(
+                f"Cache size, {name}",
+                backlog.site.source_status("shop")["bytes"] / ours.updates,
+                "bytes an update",
+                "45" * (name == "orders"),
+            )
             compare(f"Backlog to one client, {name}", ours, "pg_recvlogical", median(backlog.recvlogical), 3)
             if name == "orders":
                 over_unix = median(lambda: backlog.ours(unix=True)), median(lambda: backlog.recvlogical(unix=True))
@@ -41,14 +52,24 @@ def fan_out(server: Any, folder: Path) -> None:
         for numbers, goal in ((range(16), 5), (range(16, 80), 15)):
             more = "".join(local_source(f"f{n}", f"SELECT * FROM orders WHERE {FILTERS[n]}") for n in numbers)
             ours = median(lambda numbers=numbers, more=more: backlog.ours([f"f{n}" for n in numbers], more))  # type: ignore[misc]
-            compare(f"Backlog to {len(numbers)} filtered clients", ours, f"{len(numbers)} slots", backlog.recvlogical([f"rows_{n}" for n in numbers]), goal)
+            compare(
+                f"Backlog to {len(numbers)} filtered clients",
+                ours,
+                f"{len(numbers)} slots",
+                backlog.recvlogical([f"rows_{n}" for n in numbers]),
+                goal,
+            )
 
 
 def kafka_replay(kafka: Any, topic: str, updates: int, clients: int) -> Sample:
     """The fetch time that Kafka's tool reports, which leaves out joining a group, in the best of its warm rounds."""
     rounds = 8 if clients == 1 else 2
     with timed() as sample:
-        (printed,) = run_together(sample, [java("-Xmx4g", ROOT / "tests/peers/Replay.java", "read", kafka.address, topic, updates, clients, rounds)], ROOT)
+        (printed,) = run_together(
+            sample,
+            [java("-Xmx4g", ROOT / "tests/peers/Replay.java", "read", kafka.address, topic, updates, clients, rounds)],
+            ROOT,
+        )
     rows = [line.split(", ") for line in printed.splitlines() if line.count(", ") == 9]
     assert len(rows) == rounds * clients and all(int(row[4]) >= updates for row in rows), printed
     seconds = min(max(int(row[7]) for row in rows[at : at + clients]) for at in range(0, len(rows), clients)) / 1000
@@ -68,11 +89,20 @@ def replay(server: Any, folder: Path) -> None:
         if not CLASS_PATH.exists():
             return
         with (folder / "updates.jsonl").open("w") as lines:
-            subprocess.run(site.command(["dbclient", "tail", "shop", "--from", "earliest", "--once"]), cwd=folder, stdout=lines, check=True)
+            subprocess.run(
+                site.command(["dbclient", "tail", "shop", "--from", "earliest", "--once"]),
+                cwd=folder,
+                stdout=lines,
+                check=True,
+            )
         site.close()
         with contextlib.closing(Kafka(folder / "kafka")) as kafka:
             for codec in ("none", "lz4"):
-                subprocess.run(java(ROOT / "tests/peers/Replay.java", "load", kafka.address, codec, lines.name, codec), check=True, capture_output=True)
+                subprocess.run(
+                    java(ROOT / "tests/peers/Replay.java", "load", kafka.address, codec, lines.name, codec),
+                    check=True,
+                    capture_output=True,
+                )
             singles = {codec: kafka_replay(kafka, codec, ours[1].updates, 1) for codec in ("none", "lz4")}
             best = min(singles, key=lambda codec: singles[codec].seconds)
             print(f"Kafka is faster with compression.type={best}")
@@ -99,7 +129,13 @@ def replay_live(server: Any, folder: Path) -> None:
         figure("Transactions a block, written live", 40_000 / int(site.source_status("shop")["end"].split(":")[1]), "")
         live = median(lambda: read_all(site, ["shop"] * 8), 5)
         backlog.ours()
-        compare("Replay of a cache written live, 8 clients", live, "our replay", median(lambda: read_all(site, ["shop"] * 8), 5), 0.7)
+        compare(
+            "Replay of a cache written live, 8 clients",
+            live,
+            "our replay",
+            median(lambda: read_all(site, ["shop"] * 8), 5),
+            0.7,
+        )
 
 
 @contextlib.contextmanager
@@ -119,7 +155,9 @@ def subscribed(backlog: Backlog, target: Any, options: str, done: str) -> Iterat
         with timed() as sample:
             wait_for(lambda: holds(done), timeout=600)
     yield sample
-    admin.execute("ALTER SUBSCRIPTION peer DISABLE", "ALTER SUBSCRIPTION peer SET (slot_name = NONE)", "DROP SUBSCRIPTION peer")
+    admin.execute(
+        "ALTER SUBSCRIPTION peer DISABLE", "ALTER SUBSCRIPTION peer SET (slot_name = NONE)", "DROP SUBSCRIPTION peer"
+    )
 
 
 def sync(site: Any, url: str) -> Sample:
@@ -138,7 +176,11 @@ def check_equal(backlog: Backlog, target: Any, sample: Sample, updates: int) -> 
 
 
 def apply(server: Any, folder: Path) -> None:
-    for name, workload in (("orders", workloads.orders()), ("pgbench", workloads.pgbench()), ("wide", workloads.wide())):
+    for name, workload in (
+        ("orders", workloads.orders()),
+        ("pgbench", workloads.pgbench()),
+        ("wide", workloads.wide()),
+    ):
         with contextlib.closing(Backlog(server, folder / name, workload)) as backlog:
             targets = [server.create_database() for _ in range(3)]
             backlog.site.start_director()
@@ -176,17 +218,35 @@ def clone(server: Any, folder: Path, rows: int = 5_000_000) -> None:
             return sample
 
         def native(target: Any) -> Sample:
-            with subscribed(backlog, target, "copy_data = true", "SELECT FROM pg_subscription_rel WHERE srsubstate IN ('f', 's', 'r')") as sample:
+            with subscribed(
+                backlog,
+                target,
+                "copy_data = true",
+                "SELECT FROM pg_subscription_rel WHERE srsubstate IN ('f', 's', 'r')",
+            ) as sample:
                 return sample
 
         def bare(target: Any) -> Sample:
             load = f"\\copy orders FROM '{folder}/rows' (FORMAT binary)"
             with timed() as sample:
-                target.psql("-c", "ALTER TABLE orders DROP CONSTRAINT orders_pkey", "-c", load, "-c", "ALTER TABLE orders ADD PRIMARY KEY (id)")
+                target.psql(
+                    "-c",
+                    "ALTER TABLE orders DROP CONSTRAINT orders_pkey",
+                    "-c",
+                    load,
+                    "-c",
+                    "ALTER TABLE orders ADD PRIMARY KEY (id)",
+                )
             return sample
 
         ours = median(lambda: into_new(lambda target: sync(site, target.url), server.create_database))
-        compare("Clone into PostgreSQL", ours, "a subscription's first copy", median(lambda: into_new(native, backlog.empty_copy)), 1.3)
+        compare(
+            "Clone into PostgreSQL",
+            ours,
+            "a subscription's first copy",
+            median(lambda: into_new(native, backlog.empty_copy)),
+            1.3,
+        )
         backlog.postgres.psql("-c", f"\\copy orders TO '{folder}/rows' (FORMAT binary)")
         compare("Clone into PostgreSQL", ours, "bare COPY from a file", into_new(bare, backlog.empty_copy))
 
@@ -212,7 +272,9 @@ def delays(backlog: Backlog, sent_times: Iterator[float]) -> tuple[float, float]
 
 
 def latency(server: Any, folder: Path) -> None:
-    workload = workloads.Workload(["pings"], lambda postgres: postgres.execute("CREATE TABLE pings (sent float8)"), lambda _: None)
+    workload = workloads.Workload(
+        ["pings"], lambda postgres: postgres.execute("CREATE TABLE pings (sent float8)"), lambda _: None
+    )
     with contextlib.closing(Backlog(server, folder, workload)) as backlog:
         site = backlog.site
         site.start_director()
@@ -224,10 +286,17 @@ def latency(server: Any, folder: Path) -> None:
         figure("Commit to client, p99", ours[1], "ms")
         if not CLASS_PATH.exists():
             return
-        backlog.postgres.execute(f"SELECT pg_replication_slot_advance('start_{backlog.postgres.name}', pg_current_wal_flush_lsn())")
+        backlog.postgres.execute(
+            f"SELECT pg_replication_slot_advance('start_{backlog.postgres.name}', pg_current_wal_flush_lsn())"
+        )
         with contextlib.closing(Kafka(folder / "kafka")) as kafka, backlog.debezium(kafka.address, poll_interval_ms=1):
             backlog.postgres.execute("INSERT INTO pings VALUES (0)")
-            settings = {"bootstrap.servers": kafka.address, "group.id": "bench", "fetch.wait.max.ms": 10, "topic.metadata.refresh.interval.ms": 500}
+            settings = {
+                "bootstrap.servers": kafka.address,
+                "group.id": "bench",
+                "fetch.wait.max.ms": 10,
+                "topic.metadata.refresh.interval.ms": 500,
+            }
             consumer = confluent_kafka.Consumer(settings)
             wait_for(lambda: "shop.public.pings" in consumer.list_topics(timeout=30).topics, timeout=120)
             consumer.assign([confluent_kafka.TopicPartition("shop.public.pings", 0, 0)])
@@ -235,5 +304,10 @@ def latency(server: Any, folder: Path) -> None:
             theirs = delays(backlog, (json.loads(consumer.poll().value())["after"]["sent"] for _ in iter(int, 1)))
             consumer.close()
         figure("Commit to client through Debezium and Kafka, median", theirs[0], "ms")
-        figure("Commit to client through Debezium and Kafka, p99", theirs[1], "ms", f"4x ours; it is {theirs[1] / ours[1]:.2f}x")
+        figure(
+            "Commit to client through Debezium and Kafka, p99",
+            theirs[1],
+            "ms",
+            f"4x ours; it is {theirs[1] / ours[1]:.2f}x",
+        )
         record("Commit to client, p99 / Debezium and Kafka", ratio=theirs[1] / ours[1], goal=4)

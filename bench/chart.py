@@ -31,5 +31,7 @@ def draw() -> None:
         parts.append(f'<path d="M{goal:.0f} {y - 2}v19" stroke="black" stroke-width="2"/>')
         parts.append(f'<text x="{max(end, goal) + 6:.0f}" y="{y + 12}">{figures["ratio"]:.1f}×</text>')
     parts.append(f'<text x="{LEFT}" y="{height - 10}">Times as fast as the peer. A black mark is the goal.</text>')
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 {height}" font-family="sans-serif" font-size="12">'
+    start = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 {height}" font-family="sans-serif" font-size="12">'
+    )
     (ROOT / "docs" / "performance.svg").write_text("\n".join([start, *parts, "</svg>\n"]))

@@ -47,12 +47,17 @@ def timed() -> Iterator[Sample]:
     sample.seconds, sample.cpu = time.perf_counter() - began, machine_cpu() - cpu
 
 
-def run_together(sample: Sample, commands: Sequence[Sequence[Any]], folder: Path, keep_output: bool = True) -> list[str]:
+def run_together(
+    sample: Sample, commands: Sequence[Sequence[Any]], folder: Path, keep_output: bool = True
+) -> list[str]:
     """Adds their memory to the sample, and returns what each printed."""
     with tempfile.NamedTemporaryFile("r") as peaks:
         output = subprocess.PIPE if keep_output else subprocess.DEVNULL
         prefix = ["/usr/bin/time", "-f", "%M", "-a", "-o", peaks.name]
-        running = [subprocess.Popen([*prefix, *map(str, command)], cwd=folder, stdout=output, text=True) for command in commands]
+        running = [
+            subprocess.Popen([*prefix, *map(str, command)], cwd=folder, stdout=output, text=True)
+            for command in commands
+        ]
         printed = [process.communicate()[0] for process in running]
         assert all(process.returncode == 0 for process in running), commands[0]
         sample.mebibytes += sum(map(int, peaks.read().split())) / 1024

@@ -28,7 +28,9 @@ def command(site: Any, updates: int, *words: Any) -> Sample:
 def long_transaction(server: Any, folder: Path) -> None:
     create = "CREATE TABLE big (id int PRIMARY KEY, v text); ALTER TABLE big ALTER v SET STORAGE PLAIN"
     load = "INSERT INTO big SELECT i, repeat(md5(i::text), 32) FROM generate_series(1, 2000000) i"
-    workload = workloads.Workload(["big"], lambda postgres: postgres.execute(create), lambda postgres: postgres.execute(load))
+    workload = workloads.Workload(
+        ["big"], lambda postgres: postgres.execute(create), lambda postgres: postgres.execute(load)
+    )
     with contextlib.closing(Backlog(server, folder, workload)) as backlog:
         site = backlog.site
         site.configure(backlog.postgres, more=local_source("part", "SELECT * FROM big WHERE id % 2 = 0"))
@@ -37,7 +39,10 @@ def long_transaction(server: Any, folder: Path) -> None:
         for url in targets:
             sync(site, url)
         backlog.load()
-        clients = [count_command(site, "part"), *(site.command(["dbclient", "sync", "shop", "--to", url, "--once"]) for url in targets)]
+        clients = [
+            count_command(site, "part"),
+            *(site.command(["dbclient", "sync", "shop", "--to", url, "--once"]) for url in targets),
+        ]
         peaks = {}
         for name, client in zip(("tail", "sync to PostgreSQL", "sync to SQLite"), clients, strict=True):
             sample = Sample()
@@ -53,8 +58,12 @@ def many_clients(server: Any, folder: Path, count: int = 1000) -> None:
         site = backlog.site
         site.start_director()
         site.wait_until_cached()
-        clients = [stack.enter_context(Client(site.port, site.owner_token(), own_connection=True)) for _ in range(count)]
-        streams = [client.call("Follow", source="shop", origin="ORIGIN_EARLIEST", format="FORMAT_FRAMES") for client in clients]
+        clients = [
+            stack.enter_context(Client(site.port, site.owner_token(), own_connection=True)) for _ in range(count)
+        ]
+        streams = [
+            client.call("Follow", source="shop", origin="ORIGIN_EARLIEST", format="FORMAT_FRAMES") for client in clients
+        ]
         wait_for(lambda: len(site.served_from("shop")) == count)
         script = workloads.order_rows("(SELECT count(*) FROM orders)", 10, "now()")
         subprocess.run(paced(backlog.postgres, script, 20, 100), check=True, capture_output=True)
@@ -65,7 +74,12 @@ def many_clients(server: Any, folder: Path, count: int = 1000) -> None:
         ids = site.status()["processes"].values()
         cpu, began = process_cpu(ids), time.monotonic()
         time.sleep(10)  # The length of the measurement.
-        figure(f"Idle CPU of all servers with {count} clients", 100 * (process_cpu(ids) - cpu) / (time.monotonic() - began), "% of a core", "2")
+        figure(
+            f"Idle CPU of all servers with {count} clients",
+            100 * (process_cpu(ids) - cpu) / (time.monotonic() - began),
+            "% of a core",
+            "2",
+        )
         figure(f"Memory of all servers with {count} clients", sum(map(peak_mebibytes, ids)), "MiB", "512")
 
 
@@ -73,7 +87,12 @@ def interfaces(server: Any, folder: Path) -> None:
     for transactions in (10_000, 100_000):
         with contextlib.closing(Backlog(server, folder / str(transactions), workloads.orders(transactions))) as backlog:
             site = backlog.site
-            targets = {"SQLite": "sqlite:replica.db", "CSV": "csv:csv", "JSON lines": "jsonl:jsonl", "PostgreSQL": server.create_database().url}
+            targets = {
+                "SQLite": "sqlite:replica.db",
+                "CSV": "csv:csv",
+                "JSON lines": "jsonl:jsonl",
+                "PostgreSQL": server.create_database().url,
+            }
             site.start_director()
             for url in targets.values():
                 sync(site, url)
@@ -84,15 +103,34 @@ def interfaces(server: Any, folder: Path) -> None:
             alone("capture" + size, captured)
             tail = ("dbclient", "tail", "shop", "--from", "earliest", "--once", "--format")
             for form in ("count", "json", "debezium"):
-                alone(f"tail as {form}{size}", median(lambda site=site, form=form, updates=updates: command(site, updates, *tail, form)))  # type: ignore[misc]
+                alone(
+                    f"tail as {form}{size}",
+                    median(lambda site=site, form=form, updates=updates: command(site, updates, *tail, form)),
+                )  # type: ignore[misc]
             with site.grpc() as client, timed() as sample:
-                request = client.pb.FollowRequest(source="shop", origin="ORIGIN_EARLIEST", until=client.call("Barrier", source="shop").location)
-                sample.updates = updates * any(list(map(len, client.channel.unary_stream("/dbenterprise.v1.Replication/Follow")(request.SerializeToString(), metadata=client.metadata))))
+                request = client.pb.FollowRequest(
+                    source="shop", origin="ORIGIN_EARLIEST", until=client.call("Barrier", source="shop").location
+                )
+                sample.updates = updates * any(
+                    list(
+                        map(
+                            len,
+                            client.channel.unary_stream("/dbenterprise.v1.Replication/Follow")(
+                                request.SerializeToString(), metadata=client.metadata
+                            ),
+                        )
+                    )
+                )
             alone("plain rows over gRPC, not parsed" + size, sample)
             for name, url in targets.items():
-                alone(f"sync to {name}{size}", command(site, updates, "dbclient", "sync", "shop", "--to", url, "--once"))
+                alone(
+                    f"sync to {name}{size}", command(site, updates, "dbclient", "sync", "shop", "--to", url, "--once")
+                )
             for name in ("SQLite", "PostgreSQL"):
-                alone(f"verify {name}, {updates // 2:,} rows", command(site, 0, "dbclient", "verify", "shop", "--to", targets[name]))
+                alone(
+                    f"verify {name}, {updates // 2:,} rows",
+                    command(site, 0, "dbclient", "verify", "shop", "--to", targets[name]),
+                )
             site.close()
             site.use_tls()
             site.start_director()
@@ -105,7 +143,10 @@ def sqlite_engine(_server: Any, folder: Path) -> None:
             connection.execute("PRAGMA synchronous = NORMAL")
             for start in range(first, first + rows * transactions, rows):
                 connection.execute("BEGIN")
-                connection.executemany("INSERT INTO orders VALUES (?, 1, 2, 'a note of some length')", ((key,) for key in range(start, start + rows)))
+                connection.executemany(
+                    "INSERT INTO orders VALUES (?, 1, 2, 'a note of some length')",
+                    ((key,) for key in range(start, start + rows)),
+                )
                 connection.execute("UPDATE orders SET amount = 3 WHERE id >= ?", (start + rows // 2,))
                 connection.execute("COMMIT")
         return sample.seconds
@@ -118,7 +159,11 @@ def sqlite_engine(_server: Any, folder: Path) -> None:
         for first, rows, transactions in ((0, 1, 20_000), (20_000, 1000, 300)):
             bare, with_capture = (application(database, first, rows, transactions) for database in (plain, captured))
             updates = transactions * (2 * rows - rows // 2)
-            figure(f"SQLite capture's cost to the application, {rows} inserts a transaction", 1e6 * (with_capture - bare) / updates, f"us an update, on top of {1e6 * bare / updates:.2f}")
+            figure(
+                f"SQLite capture's cost to the application, {rows} inserts a transaction",
+                1e6 * (with_capture - bare) / updates,
+                f"us an update, on top of {1e6 * bare / updates:.2f}",
+            )
 
 
 def start_and_read(site: Any, line: str, *sources: str, start: str = "earliest") -> None:
@@ -127,7 +172,14 @@ def start_and_read(site: Any, line: str, *sources: str, start: str = "earliest")
         wait_for(lambda: not site.status()["processes"])
         with timed() as sample:
             site.start("dbdirector", "run")
-            run_together(sample, [site.command(["dbclient", "tail", source, "--from", start, "--once", "--format", "count"]) for source in sources], site.folder)
+            run_together(
+                sample,
+                [
+                    site.command(["dbclient", "tail", source, "--from", start, "--once", "--format", "count"])
+                    for source in sources
+                ],
+                site.folder,
+            )
         sample.mebibytes = max(map(peak_mebibytes, site.status()["processes"].values()))
         return sample
 
@@ -155,7 +207,12 @@ def scale(server: Any, folder: Path) -> None:
         start_and_read(site, f"start, and read all of {count:,} files", "shop")
 
     def tables(site: Any, postgres: Any, count: int) -> None:
-        postgres.execute(*(f"CREATE TABLE t{n} (id int PRIMARY KEY, a text, b numeric); INSERT INTO t{n} VALUES (-1)" for n in range(count)))
+        postgres.execute(
+            *(
+                f"CREATE TABLE t{n} (id int PRIMARY KEY, a text, b numeric); INSERT INTO t{n} VALUES (-1)"
+                for n in range(count)
+            )
+        )
         site.configure(postgres)
         alone(f"prepare {count:,} tables", command(site, 0, "dbserver", "prepare", "shop"))
         site.start_director()
@@ -175,7 +232,12 @@ def scale(server: Any, folder: Path) -> None:
         workload.load(postgres)
         site.start_director()
         site.wait_until_cached()
-        site.configure(postgres, more="".join(local_source(f"f{n}", f"SELECT * FROM orders WHERE customer_id % {count} = {n}") for n in range(count)))
+        site.configure(
+            postgres,
+            more="".join(
+                local_source(f"f{n}", f"SELECT * FROM orders WHERE customer_id % {count} = {n}") for n in range(count)
+            ),
+        )
         end = site.source_status("shop")["end"]
         with timed() as sample:
             wait_for(lambda: site.source_status(f"f{count - 1}").get("end") == end)

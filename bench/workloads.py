@@ -43,7 +43,9 @@ def loop(transactions: int, body: str) -> Callable[[Any], None]:
 
 
 def orders(transactions: int = 100_000) -> Workload:
-    return Workload(["orders"], lambda postgres: postgres.execute(ORDERS_TABLE), loop(transactions, order_transaction("t")))
+    return Workload(
+        ["orders"], lambda postgres: postgres.execute(ORDERS_TABLE), loop(transactions, order_transaction("t"))
+    )
 
 
 def pgbench() -> Workload:
@@ -52,13 +54,19 @@ def pgbench() -> Workload:
         subprocess.run([postgres.server.bin / "pgbench", *words, url], check=True, capture_output=True)
 
     tables = [f"pgbench_{name}" for name in ("accounts", "branches", "tellers", "history")]
-    return Workload(tables, lambda postgres: run(postgres, "-i", "-s4"), lambda postgres: run(postgres, "-n", "-Mprepared", "-c2", "-t50000"))
+    return Workload(
+        tables,
+        lambda postgres: run(postgres, "-i", "-s4"),
+        lambda postgres: run(postgres, "-n", "-Mprepared", "-c2", "-t50000"),
+    )
 
 
 def wide() -> Workload:
     """Text keys, JSON, an array, and thirty other columns."""
     columns = ", ".join(f"n{i} integer, s{i} text, d{i} date" for i in range(10))
-    values = ", ".join(f"random() * 10 ^ {i % 7}, left(md5(random()::text), {i + 2}), date '2026-01-01' + t % 400" for i in range(10))
+    values = ", ".join(
+        f"random() * 10 ^ {i % 7}, left(md5(random()::text), {i + 2}), date '2026-01-01' + t % 400" for i in range(10)
+    )
     body = f"""
         INSERT INTO wide SELECT md5(t || '/' || g), jsonb_build_object('user', md5(g::text), 'score', random(), 'seen', jsonb_build_array(t, g)),
             ARRAY['a', 'tag-' || t % 50], {values} FROM generate_series(0, 3) g;

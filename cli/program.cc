@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "platform/log.h"
+#include "platform/system.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -110,6 +111,7 @@ StatusOr<Config> Program::Load() const {
 }
 
 int Program::Run(int argc, char** argv) {
+  KeepFreedMemory();
   Status status = Invalid("expected a command\n\n{}", app_->help());
   try {
     app_->parse(argc, argv);

@@ -1,6 +1,7 @@
 // The loops that terms are made from.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "filter/terms.h"
@@ -51,7 +52,27 @@ TermPtr UnaryTerm(pb::ColumnType type, TermPtr operand, WordOf word_of) {
                   });
 }
 
-// Likewise with `word_of(left, right, row)`.
+// For an operation on words that always has a result. With no branch, the compiler does several rows at a time.
+template <typename Operation>
+TermPtr WordwiseTerm(pb::ColumnType type, TermPtr left, TermPtr right, Operation operation) {
+  return MakeTerm(type,
+                  [tag = TagOf(type), left = std::move(left), right = std::move(right), operation](
+                      const Images& images, Column& result) -> const Column& {
+                    const Column& a = left->Evaluate(images);
+                    const Column& b = right->Evaluate(images);
+                    result.tags.resize(images.rows);
+                    result.words.resize(images.rows);
+                    std::transform(a.tags.begin(), a.tags.begin() + images.rows, b.tags.begin(), result.tags.begin(),
+                                   [tag](Tag x, Tag y) { return std::min(x, y) == Tag::kNull ? Tag::kNull : tag; });
+                    std::transform(a.words.begin(), a.words.begin() + images.rows, b.words.begin(),
+                                   result.words.begin(), operation);
+                    std::ranges::transform(result.words, result.tags, result.words.begin(),
+                                           [](int64_t word, Tag of) { return of == Tag::kNull ? 0 : word; });
+                    return result;
+                  });
+}
+
+// Like UnaryTerm, with `word_of(left, right, row)`.
 template <typename WordOf>
 TermPtr BinaryTerm(pb::ColumnType type, TermPtr left, TermPtr right, WordOf word_of) {
   return MakeTerm(type,

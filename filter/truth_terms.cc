@@ -39,11 +39,16 @@ TermPtr Connective(int64_t decisive, std::vector<TermPtr> operands) {
         result.words.assign(images.rows, 1 - decisive);
         for (const TermPtr& operand : operands) {
           const Column& in = operand->Evaluate(images);
-          for (size_t row = 0; row < images.rows; ++row) {
-            const bool settled =
-                (result.words[row] == decisive) | ((in.tags[row] != Tag::kNull) & (in.words[row] == decisive));
-            result.words[row] = settled ? decisive : 1 - decisive;
-            result.tags[row] = settled ? Tag::kBoolean : std::min(result.tags[row], in.tags[row]);
+          const std::span in_tags(in.tags);
+          const std::span in_words(in.words);
+          const std::span tags(result.tags);
+          const std::span words(result.words);
+          const int64_t decided = decisive;  // Locals, since a store to a tag could change anything else.
+          for (size_t row = 0; row < tags.size(); ++row) {
+            const bool settled = (words[row] == decided) | ((in_tags[row] != Tag::kNull) & (in_words[row] == decided));
+            words[row] = decided ^ int64_t{!settled};
+            tags[row] = std::max(static_cast<Tag>(int{settled} * static_cast<int>(Tag::kBoolean)),
+                                 std::min(tags[row], in_tags[row]));
           }
         }
         return result;
@@ -85,7 +90,21 @@ TermPtr CompareTerm(Comparison comparison, TermPtr left, TermPtr right) {
     return by(
         [](const Column& a, const Column& b, size_t row) { return a.BytesAt(row).compare(b.BytesAt(row)) <=> 0; });
   }
-  return by([](const Column& a, const Column& b, size_t row) { return a.words[row] <=> b.words[row]; });
+  const auto wordwise = [&](auto test) { return WordwiseTerm(kTruth, std::move(left), std::move(right), test); };
+  switch (comparison) {
+    case Comparison::kEqual:
+      return wordwise(std::equal_to());
+    case Comparison::kNotEqual:
+      return wordwise(std::not_equal_to());
+    case Comparison::kLess:
+      return wordwise(std::less());
+    case Comparison::kLessOrEqual:
+      return wordwise(std::less_equal());
+    case Comparison::kGreater:
+      return wordwise(std::greater());
+    default:
+      return wordwise(std::greater_equal());
+  }
 }
 
 TermPtr InSetTerm(TermPtr operand, const Column& members) {

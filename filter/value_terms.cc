@@ -57,7 +57,7 @@ TermPtr TrimBlanks(TermPtr operand) {
                   });
 }
 
-Word IntegerResult(char symbol, pb::ColumnType type, int64_t a, int64_t b) {
+[[gnu::always_inline]] inline Word IntegerResult(char symbol, pb::ColumnType type, int64_t a, int64_t b) {
   int64_t result = 0;
   const bool wide = type == pb::COLUMN_TYPE_INT64;
   switch (symbol) {
@@ -71,12 +71,6 @@ Word IntegerResult(char symbol, pb::ColumnType type, int64_t a, int64_t b) {
       return b == 0 || (a == INT64_MIN && b == -1) ? Word() : a / b;
     case '%':
       return b == 0 ? Word() : b == -1 ? 0 : a % b;
-    case '&':
-      return a & b;
-    case '|':
-      return a | b;
-    case '#':
-      return a ^ b;
     case '>':
       return a >> (b & (wide ? 63 : 31));
     default:  // A left shift drops bits rather than overflow.
@@ -170,6 +164,9 @@ TermPtr WidenTerm(TermPtr operand, pb::ColumnType type) {
 TermPtr ArithmeticTerm(char symbol, TermPtr left, TermPtr right) {
   const pb::ColumnType type = left->type();
   if (type == pb::COLUMN_TYPE_DECIMAL) return DecimalArithmetic(symbol, std::move(left), std::move(right));
+  if (symbol == '&') return WordwiseTerm(type, std::move(left), std::move(right), std::bit_and());
+  if (symbol == '|') return WordwiseTerm(type, std::move(left), std::move(right), std::bit_or());
+  if (symbol == '#') return WordwiseTerm(type, std::move(left), std::move(right), std::bit_xor());
   if (IsFloatType(type)) {
     const auto compute = type == pb::COLUMN_TYPE_FLOAT32 ? &FloatResult<float> : &FloatResult<double>;
     return BinaryTerm(type, std::move(left), std::move(right), [=](const Column& a, const Column& b, size_t row) {
@@ -178,7 +175,7 @@ TermPtr ArithmeticTerm(char symbol, TermPtr left, TermPtr right) {
   }
   return BinaryTerm(type, std::move(left), std::move(right), [=](const Column& a, const Column& b, size_t row) {
     const Word result = IntegerResult(symbol, type, a.words[row], b.words[row]);
-    return result && FitsInteger(type, *result) ? result : std::nullopt;
+    return result && FitsInteger(type, *result) ? Word(*result) : Word();
   });
 }
 

@@ -1,5 +1,6 @@
 #include "platform/system.h"
 
+#include <malloc.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +16,11 @@
 #include <thread>
 
 namespace dbe {
+
+void KeepFreedMemory() {
+  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
 
 void BecomeServer() {
   ::umask(S_IRWXG | S_IRWXO);

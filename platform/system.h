@@ -12,6 +12,9 @@
 
 namespace dbe {
 
+// Buffers of a few megabytes come and go all the time, and taking each from the kernel anew costs more than filling it.
+void KeepFreedMemory();
+
 // For servers: files that libraries create are private too, and as many sockets may be open as the system allows.
 void BecomeServer();
 

@@ -2,6 +2,7 @@
 
 #include "audit/frame_codec.h"
 #include "audit/value_text.h"
+#include "rpc/wire_fields.h"
 
 namespace dbe {
 namespace {
@@ -11,29 +12,25 @@ constexpr size_t kFullMessageBytes = 256 << 10;
 constexpr size_t kPieceBytes = 1 << 20;
 constexpr size_t kSmallestPiecedValue = 256;
 constexpr size_t kItemOverheadBytes = 48;
+constexpr int kMapKeyField = 1;
+constexpr int kMapValueField = 2;
 
-void SetValue(const Cell& cell, pb::Value& value) {
-  switch (cell.tag) {
-    case Tag::kNull:
-      return value.set_null(true);
-    case Tag::kBoolean:
-      return value.set_boolean(cell.word != 0);
-    case Tag::kInteger:
-      return value.set_integer(cell.word);
-    case Tag::kFloat32:
-    case Tag::kFloat64:
-      return value.set_real(cell.real());
-    case Tag::kDate:
-    case Tag::kTime:
-    case Tag::kTimestamp:
-    case Tag::kTimestampTz:
-      return AppendText(cell, *value.mutable_time());
-    case Tag::kText:
-    case Tag::kBytes:
-      return AppendText(
-          cell, *(cell.tag == Tag::kText && IsUtf8(cell.bytes) ? value.mutable_text() : value.mutable_binary()));
-    default:
-      return AppendText(cell, *value.mutable_decimal());
+void WriteValue(const Cell& cell, std::string& text, WireFields& value) {
+  if (cell.tag == Tag::kNull) {
+    value.Unsigned(pb::Value::kNullFieldNumber, 1);
+  } else if (cell.tag == Tag::kBoolean) {
+    value.Unsigned(pb::Value::kBooleanFieldNumber, cell.word != 0 ? 1 : 0);
+  } else if (cell.tag == Tag::kInteger) {
+    value.Signed(pb::Value::kIntegerFieldNumber, cell.word);
+  } else if (IsFloat(cell.tag)) {
+    value.Double(pb::Value::kRealFieldNumber, cell.real());
+  } else if (cell.tag == Tag::kText || cell.tag == Tag::kBytes) {
+    const bool is_text = cell.tag == Tag::kText && IsUtf8(cell.bytes);
+    value.Bytes(is_text ? pb::Value::kTextFieldNumber : pb::Value::kBinaryFieldNumber, cell.bytes);
+  } else {
+    text.clear();
+    AppendText(cell, text);
+    value.Bytes(cell.tag <= Tag::kTimestampTz ? pb::Value::kTimeFieldNumber : pb::Value::kDecimalFieldNumber, text);
   }
 }
 
@@ -50,6 +47,7 @@ void DeliveryWriter::Flush(bool caught_up) {
   ready_.push_back(std::move(current_));
   current_ = pb::Delivery();
   current_bytes_ = 0;
+  current_rows_ = 0;
   unflushed_ = false;
 }
 
@@ -81,7 +79,7 @@ void DeliveryWriter::AddCheckpoint(const Cut::Checkpoint& checkpoint) {
 }
 
 void DeliveryWriter::AddCheckpoint(Location location, bool caught_up) {
-  AddCheckpoint({current_.update_count() + current_.updates_size(), location});
+  AddCheckpoint({current_.update_count() + current_rows_, location});
   current_.mutable_checkpoints()->rbegin()->set_caught_up(caught_up);
 }
 
@@ -127,8 +125,7 @@ Status DeliveryWriter::AddRows(const Frame& frame, const LayoutMap& layouts, con
   auto checkpoint = cut.checkpoints.begin();
   for (uint32_t i = cut.skip;; ++i) {
     for (; checkpoint != cut.checkpoints.end() && checkpoint->after == i; ++checkpoint) {
-      AddCheckpoint(
-          {static_cast<uint32_t>(current_.updates_size()), checkpoint->location, checkpoint->inside_transaction});
+      AddCheckpoint({current_rows_, checkpoint->location, checkpoint->inside_transaction});
     }
     if (i == cut.stop) return Ok();
     location_ = batch.LocationOf(batch.updates[i]);
@@ -139,7 +136,7 @@ Status DeliveryWriter::AddRows(const Frame& frame, const LayoutMap& layouts, con
 
 uint32_t DeliveryWriter::AddPieces(std::string_view bytes, uint32_t number) {
   // Numbers start again with each update, so pieces never share a message with an earlier one.
-  if (current_.updates_size() > 0) Flush();
+  if (current_rows_ > 0) Flush();
   for (size_t at = 0; at < bytes.size(); at += kPieceBytes) {
     pb::Piece& piece = *current_.add_pieces();
     piece.set_number(number);
@@ -156,34 +153,44 @@ void DeliveryWriter::AddRow(const Batch& batch, const Update& update, int64_t co
   for (uint32_t image = 0; image < ImageCount(update.type); ++image) {
     for (const Column& column : images.columns) value_bytes += column.At(update.row + image).bytes.size();
   }
-  pb::Update row;
-  size_t row_bytes = kItemOverheadBytes + images.layout->dataset().size();
+  thread_local WireFields row;
+  WireFields entry;
+  WireFields value;
+  std::string text;
   uint32_t pieces = 0;
-  const auto fill = [&](google::protobuf::Map<std::string, pb::Value>& image, uint32_t at) {
+  const auto write_image = [&](int field, uint32_t at) {
     for (int column = 0; column < images.layout->columns_size(); ++column) {
       const Cell cell = images.columns[column].At(at);
       if (cell.tag == Tag::kNotSent) continue;
-      const std::string& name = images.layout->columns(column).name();
-      row_bytes += kItemOverheadBytes + name.size();
+      value.Clear();
       if (value_bytes <= kPieceBytes || cell.bytes.size() < kSmallestPiecedValue) {
-        SetValue(cell, image[name]);
-        row_bytes += cell.bytes.size();
-      } else if (cell.tag != Tag::kBytes && IsUtf8(cell.bytes)) {
-        image[name].set_text_pieces(AddPieces(cell.bytes, ++pieces));
+        WriteValue(cell, text, value);
       } else {
-        image[name].set_binary_pieces(AddPieces(cell.bytes, ++pieces));
+        const bool is_text = cell.tag != Tag::kBytes && IsUtf8(cell.bytes);
+        value.Unsigned(is_text ? pb::Value::kTextPiecesFieldNumber : pb::Value::kBinaryPiecesFieldNumber,
+                       AddPieces(cell.bytes, ++pieces));
       }
+      entry.Clear();
+      entry.Bytes(kMapKeyField, images.layout->columns(column).name());
+      entry.Bytes(kMapValueField, value.bytes());
+      row.Bytes(field, entry.bytes());
     }
   };
-  if (HasBefore(update.type)) fill(*row.mutable_before(), update.before_row());
-  if (HasAfter(update.type)) fill(*row.mutable_after(), update.after_row());
-  row.set_type(static_cast<pb::UpdateType>(update.type));
-  row.set_dataset(images.layout->dataset());
-  row.set_layout_id(images.layout->id());
-  batch.LocationOf(update).To(row.mutable_location());
-  row.set_commit_time(commit_time);
-  *current_.add_updates() = std::move(row);
-  Grow(row_bytes);
+  row.Clear();
+  row.Unsigned(pb::Update::kTypeFieldNumber, static_cast<uint64_t>(update.type));
+  row.Bytes(pb::Update::kDatasetFieldNumber, images.layout->dataset());
+  row.Unsigned(pb::Update::kLayoutIdFieldNumber, images.layout->id());
+  pb::Location location;
+  batch.LocationOf(update).To(&location);
+  row.Bytes(pb::Update::kLocationFieldNumber, location.SerializeAsString());
+  if (HasBefore(update.type)) write_image(pb::Update::kBeforeFieldNumber, update.before_row());
+  if (HasAfter(update.type)) write_image(pb::Update::kAfterFieldNumber, update.after_row());
+  row.Unsigned(pb::Update::kCommitTimeFieldNumber, commit_time);
+  // An unknown field is sent as it is, and the receiver knows it.
+  *pb::Delivery::GetReflection()->MutableUnknownFields(&current_)->AddLengthDelimited(
+      pb::Delivery::kUpdatesFieldNumber) = row.bytes();
+  ++current_rows_;
+  Grow(row.bytes().size() + kItemOverheadBytes);
 }
 
 }  // namespace dbe

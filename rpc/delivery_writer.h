@@ -25,6 +25,7 @@ class DeliveryWriter {
 
   bool has_unflushed() const { return unflushed_; }
   bool has_message() const { return !ready_.empty(); }
+  // Its rows are serialized already, so updates() does not show them.
   pb::Delivery TakeMessage();
 
  private:
@@ -40,6 +41,7 @@ class DeliveryWriter {
   Location location_;
   pb::Delivery current_;
   size_t current_bytes_ = 0;  // An estimate that errs upwards.
+  uint32_t current_rows_ = 0;
   bool unflushed_ = false;
   std::deque<pb::Delivery> ready_;
 };

@@ -8,7 +8,7 @@
 namespace dbe {
 namespace {
 
-constexpr absl::Duration kHeartbeatInterval = absl::Seconds(5);
+constexpr absl::Duration kHeartbeatInterval = absl::Seconds(10);
 // A filter that passes nothing moves with every transaction of its base; its client need not commit each time.
 constexpr absl::Duration kEmptyCheckpointInterval = absl::Seconds(1);
 constexpr size_t kMaxReaderNameBytes = 1024;

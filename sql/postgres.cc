@@ -134,8 +134,21 @@ Status Connection::EndOfCopy() const {
   return status;
 }
 
+Status Connection::StartCopyOut(const std::string& sql) const {
+  return PQsendQuery(handle_.get(), sql.c_str()) == 1 ? Ok() : Failure(nullptr);
+}
+
 Status Connection::CopyOut(const std::string& sql, absl::FunctionRef<Status(std::string_view)> take) const {
-  DBE_TRY(Run(sql));
+  DBE_TRY(StartCopyOut(sql));
+  return FinishCopyOut(take);
+}
+
+Status Connection::FinishCopyOut(absl::FunctionRef<Status(std::string_view)> take) const {
+  for (ExecStatusType outcome = PGRES_COMMAND_OK; outcome != PGRES_COPY_OUT;) {
+    const Result result(PQgetResult(handle_.get()), &PQclear);
+    outcome = PQresultStatus(result.get());
+    if (outcome == PGRES_FATAL_ERROR || outcome == PGRES_BAD_RESPONSE) return Failure(result.get());
+  }
   while (true) {
     char* data = nullptr;
     const int size = PQgetCopyData(handle_.get(), &data, /*async=*/0);

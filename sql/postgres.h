@@ -36,6 +36,9 @@ class Connection {
 
   // Runs COPY ... TO STDOUT and passes on each row. After an error the connection is of no further use.
   Status CopyOut(const std::string& sql, absl::FunctionRef<Status(std::string_view)> take) const;
+  // The same in two steps, between which the server works by itself. Other statements may come before the COPY.
+  Status StartCopyOut(const std::string& sql) const;
+  Status FinishCopyOut(absl::FunctionRef<Status(std::string_view)> take) const;
 
   Status CopyIn(const std::string& sql, std::string_view rows) const;
 

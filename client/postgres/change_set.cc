@@ -15,7 +15,7 @@ namespace {
 using Change = ChangeSet::Change;
 using Table = ChangeSet::Table;
 
-constexpr size_t kFullSetChanges = 100'000;
+constexpr size_t kFullSetChanges = 50'000;
 constexpr size_t kFullSetBytes = 12 << 20;
 constexpr size_t kBlockBytes = 256 << 10;
 
@@ -155,6 +155,25 @@ std::string Gone(const Table& table, const Net& net, Steps& steps) {
       join);
 }
 
+// Binary fields would be misread, perhaps silently, if someone had given a column another type.
+Status CheckTypes(const postgres::Connection& connection, const Table& table) {
+  DBE_ASSIGN(const postgres::Row types,
+             connection.QueryRow(fmt::format(
+                 "SELECT array_to_string(ARRAY[{}]::text[], ', ') FROM (SELECT) one LEFT JOIN {} t ON false",
+                 table.Each("format_type(pg_typeof(t.{0}), -1)"), table.name)));
+  return types[0] == table.Each("{2}") ? Ok() : Unavailable("{} was altered at the target", table.name);
+}
+
+Status Copy(const postgres::Connection& connection, const Table& table, std::span<const std::string_view> rows) {
+  if (table.binary) DBE_TRY(CheckTypes(connection, table));
+  std::string data(table.binary ? BinaryRowFormat::kHeader : "");
+  for (const std::string_view row : rows) data += row;
+  if (table.binary) data += BinaryRowFormat::kTrailer;
+  return connection.CopyIn(
+      fmt::format("COPY {} {} FROM STDIN {}", table.name, table.ColumnList(), table.binary ? "(FORMAT binary)" : ""),
+      data);
+}
+
 Status ApplyAtOnce(const postgres::Connection& connection, std::span<const Change> changes, bool trusting,
                    Steps steps) {
   std::vector<std::pair<const Table*, std::vector<const Change*>>> by_table;
@@ -177,10 +196,7 @@ Status ApplyAtOnce(const postgres::Connection& connection, std::span<const Chang
       deletion.Add(fmt::format("DELETE FROM {} t WHERE {}", table->name, Gone(*table, net, deletion)));
       DBE_TRY(deletion.Run(connection));
     }
-    std::string rows;
-    for (const std::string_view row : net.new_rows) rows += row;
-    if (!rows.empty())
-      DBE_TRY(connection.CopyIn(fmt::format("COPY {} {} FROM STDIN", table->name, table->ColumnList()), rows));
+    if (!net.new_rows.empty()) DBE_TRY(Copy(connection, *table, net.new_rows));
   }
   return steps.Run(connection);
 }

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "client/postgres/postgres_table.h"
+#include "client/postgres/copy_fields.h"
 
 namespace dbe {
 
@@ -37,6 +37,7 @@ class ChangeSet {
  public:
   struct Table : TargetTable {
     bool in_place = false;  // Its rows are updated, not deleted and inserted.
+    std::optional<BinaryRowFormat> binary;
   };
 
   // Text is in COPY's format. A row is identified by its key, or without one by all but its annotations.
@@ -46,7 +47,7 @@ class ChangeSet {
     Location location;
     std::string_view old_identity;
     std::string_view new_identity;
-    std::string_view new_row;  // With its line end.
+    std::string_view new_row;  // With its line end, or in the table's binary format.
   };
 
   // The views are copied.

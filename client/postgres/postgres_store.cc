@@ -3,17 +3,15 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <future>
 
-#include "audit/value_text.h"
 #include "client/postgres/change_set.h"
 #include "client/postgres/postgres_ddl.h"
 #include "platform/log.h"
 #include "platform/text.h"
-#include "sql/copy_text.h"
+
 #include "sql/quote.h"
 
 namespace dbe {
@@ -31,23 +29,6 @@ constexpr char kOwnTables[] = R"(
 constexpr char kAdvanceSequence[] = R"(
   SELECT setval(seqrelid, $2) FROM pg_sequence WHERE seqrelid = $1::regclass AND $2::bigint BETWEEN seqmin AND seqmax
     AND sign(seqincrement) * ($2::numeric - coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - seqincrement)) > 0)";
-
-// Text can hold neither a zero byte nor anything that is not UTF-8. The first becomes U+2400, the symbol for null,
-// and a value with the second is written as bytes are.
-void AppendField(const Cell& cell, std::string& out) {
-  if (cell.tag <= Tag::kNotSent) {
-    out += postgres::kCopyNull;
-  } else if (cell.tag == Tag::kBytes || (cell.tag == Tag::kText && !IsUtf8(cell.bytes))) {
-    out += '\\';
-    AppendPostgresText(Cell::Bytes(Tag::kBytes, cell.bytes), out);
-  } else if (cell.tag != Tag::kText) {
-    AppendPostgresText(cell, out);
-  } else if (cell.bytes.find('\0') == std::string_view::npos) {
-    postgres::AppendCopyField(cell.bytes, out);
-  } else {
-    postgres::AppendCopyField(absl::StrReplaceAll(Absl(cell.bytes), {{absl::string_view("\0", 1), "\u2400"}}), out);
-  }
-}
 
 // Whether a cell from SQLite keeps its value in a column of the type that we chose for it.
 bool Fits(const Cell& cell, std::string_view type) {
@@ -229,8 +210,7 @@ class PostgresStore final : public TableStore {
       if (HasBefore(update.type)) change.old_identity = Render(images, update.before_row(), identity_, old_identity_);
       if (HasAfter(update.type)) {
         change.new_identity = Render(images, update.after_row(), identity_, new_identity_);
-        Render(images, update.after_row(), written_, new_row_);
-        change.new_row = new_row_ += '\n';
+        change.new_row = RenderRow(images, update.after_row());
       }
       store_.changes_.Add(change);
       return store_.changes_.full() ? store_.FlushInBackground() : Ok();
@@ -241,11 +221,21 @@ class PostgresStore final : public TableStore {
                                    std::string& out) {
       out.clear();
       for (const uint32_t column : columns) {
-        AppendField(images.columns[column].At(row), out);
+        AppendTextField(images.columns[column].At(row), out);
         out += '\t';
       }
       if (!out.empty()) out.pop_back();
       return out;
+    }
+
+    std::string_view RenderRow(const Images& images, uint32_t row) {
+      if (table_->binary) {
+        new_row_.clear();
+        table_->binary->Append(images, row, new_row_);
+        return new_row_;
+      }
+      Render(images, row, written_, new_row_);
+      return new_row_ += '\n';
     }
 
     Status Read() {
@@ -257,6 +247,7 @@ class PostgresStore final : public TableStore {
         return Refused("{} is missing from the target, or lacks a column; run again with --clone-table",
                        place_.layout->dataset());
       }
+      if (!table.in_place) table.binary = BinaryRowFormat::For(table);
       table_ = std::make_shared<Table>(std::move(table));
       generation_ = store_.generation_;
       written_.clear();

@@ -198,7 +198,10 @@ class SqliteStore final : public TableStore {
                    "AND name NOT GLOB '_dbenterprise_*'",
                    real.table));
     DBE_TRY(Drop(real));
-    if (staged.kind == Place::Kind::kTemporary) {
+    // A rename parses every table's definition again, which with many tables costs more than copying a small one.
+    DBE_ASSIGN(const auto beyond_small,
+               database_.Query(fmt::format("SELECT 1 FROM {} LIMIT 1 OFFSET 10000", QuoteName(staged.table))));
+    if (staged.kind == Place::Kind::kTemporary || (beyond_small.empty() && !IsHistory(*staged.layout))) {
       DBE_TRY(Create({real.table, staged.layout}));
       DBE_TRY(MoveRows(staged, real));
     } else {

@@ -63,9 +63,10 @@ Status PgoutputDecoder::Begin(WireReader& in) {
 Status PgoutputDecoder::Commit(WireReader& in) {
   in.Bytes(sizeof(uint8_t) + sizeof(Lsn));  // Flags, and the start of the commit record.
   const auto commit_end = in.Read<Lsn>();
+  const std::string_view commit_time = in.Bytes(sizeof(int64_t));
   if (!in.sound() || std::exchange(state_, State::kBetween) != State::kTaking) return Ok();
   position_ = commit_end;
-  return journal_.End(CaptureState(commit_end));
+  return journal_.End(CaptureState(commit_end).append(commit_time));
 }
 
 void PgoutputDecoder::Describe(WireReader& in) {

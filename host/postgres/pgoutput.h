@@ -43,6 +43,8 @@ class PgoutputDecoder {
 
   static std::string CaptureState(Lsn lsn);
   static Lsn LsnOf(const std::string& capture_state);
+  // The time of the commit that ends there, as pgoutput sends it. Empty if the state is not that of a commit.
+  static std::string CommitTimeOf(const std::string& capture_state) { return capture_state.substr(sizeof(Lsn)); }
 
  private:
   enum class State { kBetween, kTaking, kDropping };

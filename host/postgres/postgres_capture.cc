@@ -54,6 +54,11 @@ class PostgresCapture final : public Capture {
     ChooseForm();
   }
 
+  Status CheckLog() const {
+    DBE_ASSIGN(const bool continues, reader_.LogHasLastCommit());
+    return continues ? Ok() : Gap(source_.name, "the log lacks the audit's last commit: the database was restored");
+  }
+
   Status Poll(absl::Duration patience) override {
     if (absl::Now() >= last_watch_ + kWatchInterval) {
       waiting_ = Watch();
@@ -233,8 +238,10 @@ StatusOr<std::unique_ptr<Capture>> ConnectPostgres(const PostgresSource& source,
     return Gap(source.name, "the database is no longer prepared for this audit");
   DBE_ASSIGN(const Lsn position, SlotReader::StoredPosition(context.journal));
   DBE_TRY(CheckSlot(queries, source.name, publication.name(), position));
-  return std::make_unique<PostgresCapture>(source, context, std::move(queries), std::move(publication), position,
-                                           text_only);
+  auto capture = std::make_unique<PostgresCapture>(source, context, std::move(queries), std::move(publication),
+                                                   position, text_only);
+  DBE_TRY(capture->CheckLog());
+  return capture;
 }
 
 }  // namespace dbe

@@ -1,5 +1,9 @@
 #include "host/postgres/slot_reader.h"
 
+#include <absl/strings/escaping.h>
+
+#include <numeric>
+
 #include <absl/time/clock.h>
 
 #include "host/postgres/copy_rows.h"
@@ -21,6 +25,17 @@ constexpr absl::Duration kSlotPatience = absl::Seconds(5);
 
 // Log that holds nothing for us moves the slot but not the audit. This note tells that from a gap.
 constexpr char kConfirmedNote[] = "confirmed";
+
+// A slot that is past the commit has seen it. A commit message ends with its time, from byte 19 on.
+constexpr char kCommitIsMissing[] = R"(
+  SELECT FROM pg_replication_slots WHERE slot_name = $1 AND CASE WHEN confirmed_flush_lsn < $2::pg_lsn THEN NOT EXISTS (
+    SELECT FROM pg_logical_slot_peek_binary_changes($1, $2::pg_lsn, NULL, 'proto_version', '1', 'publication_names', $1::text, 'messages', 'true')
+    WHERE lsn = $2::pg_lsn AND substring(data FROM 19) = decode($3, 'hex')) END)";
+
+// Two slots stay free, for a snapshot and for whoever else needs one.
+constexpr char kCopySlotIfSpare[] = R"(
+  SELECT (pg_copy_logical_replication_slot($1, 'dbenterprise_ahead_' || pg_backend_pid(), true)).slot_name
+  WHERE (SELECT count(*) FROM pg_replication_slots) + 3 <= current_setting('max_replication_slots')::int)";
 
 }  // namespace
 
@@ -71,27 +86,46 @@ Status SlotReader::WhenSlotIsFree(absl::FunctionRef<Status()> work) const {
   }
 }
 
-Status SlotReader::Peek(Lsn up_to) {
-  stream_.reset();
-  if (!peeker_) {
-    DBE_ASSIGN(peeker_, postgres::Connection::Open(url_));
-    // If we are killed, the server should not hold the slot for a result that nobody awaits.
-    DBE_TRY(peeker_->Run("SET work_mem = '16MB'; SET client_connection_check_interval = '500ms'"));
-  }
-  DBE_ASSIGN(const Lsn confirmed, Confirmable(/*all=*/true));
+StatusOr<bool> SlotReader::LogHasLastCommit() const {
+  const std::string& state = context_.journal.capture_state();
+  const std::string time = PgoutputDecoder::CommitTimeOf(state);
+  if (time.empty()) return true;
+  StatusOr<std::vector<postgres::Row>> missing;
   DBE_TRY(WhenSlotIsFree([&] {
-    return peeker_->Run(
-        "SELECT pg_replication_slot_advance(slot_name, greatest($2, confirmed_flush_lsn)) "
-        "FROM pg_replication_slots WHERE slot_name = $1",
-        {slot_, LsnText(confirmed)});
+    missing =
+        queries_.Query(kCommitIsMissing, {slot_, LsnText(PgoutputDecoder::LsnOf(state)), absl::BytesToHexString(time)});
+    return missing.status();
   }));
+  return missing->empty();
+}
+
+StatusOr<postgres::Connection> SlotReader::OpenPeeker() const {
+  DBE_ASSIGN(postgres::Connection peeker, postgres::Connection::Open(url_));
+  // If we are killed, the server should not hold the slot for a result that nobody awaits.
+  DBE_TRY(peeker.Run("SET work_mem = '16MB'; SET client_connection_check_interval = '500ms'"));
+  return peeker;
+}
+
+std::string SlotReader::PeekStatement(const std::string& slot, Lsn up_to) const {
+  return fmt::format(
+      "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('{}', '{}', NULL, 'proto_version', '1', "
+      "'publication_names', '{}', 'binary', '{}')) TO STDOUT (FORMAT binary)",
+      slot, LsnText(up_to), slot_, binary_);
+}
+
+// The server decodes a slot on one core, so a temporary copy of ours lets it decode a later stretch on another.
+StatusOr<postgres::Connection> SlotReader::StartPeekAhead(Lsn from, Lsn up_to) const {
+  DBE_ASSIGN(postgres::Connection peeker, OpenPeeker());
+  DBE_ASSIGN(const postgres::Row copy, peeker.QueryRow(kCopySlotIfSpare, {slot_}));
+  DBE_TRY(peeker.StartCopyOut(fmt::format("SELECT pg_replication_slot_advance('{}', '{}'); {}", copy[0], LsnText(from),
+                                          PeekStatement(copy[0], up_to))));
+  return peeker;
+}
+
+Status SlotReader::FinishPeek(const postgres::Connection& peeker, Lsn up_to) {
   decoder_.SetLimit(up_to);
-  const std::string copy = fmt::format(
-      "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('{0}', '{1}', NULL, 'proto_version', '1', "
-      "'publication_names', '{0}', 'binary', '{2}')) TO STDOUT (FORMAT binary)",
-      slot_, LsnText(up_to), binary_);
   BinaryCopyRows rows;
-  const Status status = peeker_->CopyOut(copy, [&](std::string_view message) -> Status {
+  const Status status = peeker.FinishCopyOut([&](std::string_view message) -> Status {
     if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
     std::optional<WireReader> row = rows.Row(message);
     return row ? decoder_.Take(row->Bytes(row->Read<uint32_t>())) : Ok();
@@ -103,12 +137,42 @@ Status SlotReader::Peek(Lsn up_to) {
   return context_.journal.Commit();
 }
 
+Status SlotReader::AdvanceSlot() {
+  DBE_ASSIGN(const Lsn confirmed, Confirmable(/*all=*/true));
+  return WhenSlotIsFree([&] {
+    return peeker_->Run(
+        "SELECT pg_replication_slot_advance(slot_name, greatest($2, confirmed_flush_lsn)) "
+        "FROM pg_replication_slots WHERE slot_name = $1",
+        {slot_, LsnText(confirmed)});
+  });
+}
+
+Status SlotReader::PeekTowards(Lsn goal) {
+  stream_.reset();
+  if (!peeker_) {
+    DBE_ASSIGN(peeker_, OpenPeeker());
+  }
+  DBE_TRY(AdvanceSlot());
+  const Lsn from = decoder_.position();
+  const Lsn far = std::min(goal, from + 2 * kPeekBytes);
+  const Lsn middle = std::midpoint(from, far);
+  const StatusOr<postgres::Connection> ahead =
+      middle - from >= kPeekFromBytes ? StartPeekAhead(middle, far) : absl::CancelledError();
+  const Lsn near = ahead.ok() ? middle : std::min(goal, from + kPeekBytes);
+  DBE_TRY(peeker_->StartCopyOut(PeekStatement(slot_, near)));
+  DBE_TRY(FinishPeek(*peeker_, near));
+  return ahead.ok() ? FinishPeek(*ahead, far) : Ok();
+}
+
 Status SlotReader::ReadExactlyTo(Lsn lsn) {
-  while (decoder_.position() < lsn) DBE_TRY(Peek(std::min(lsn, decoder_.position() + kPeekBytes)));
+  while (decoder_.position() < lsn) DBE_TRY(PeekTowards(lsn));
   return Ok();
 }
 
 Status SlotReader::StartStream() {
+  // A stream would slowly read again all that was peeked. The first advance moves the slot's restart point one step,
+  // and the second as far as it can go.
+  for (int pass = 0; peeker_ && pass < 2; ++pass) DBE_TRY(AdvanceSlot());
   peeker_.reset();
   DBE_ASSIGN(postgres::Connection stream, postgres::Connection::Open(url_, postgres::Connection::Mode::kReplication));
   DBE_TRY(WhenSlotIsFree([&] {
@@ -179,8 +243,7 @@ Status SlotReader::Step(absl::Duration patience) {
     last_lag_check_ = absl::Now();
     DBE_ASSIGN(const Lsn flushed, FlushedLsn());
     const Lsn position = decoder_.position();
-    if (flushed > position + (stream_ ? kLeaveStreamBytes : kPeekFromBytes))
-      return Peek(std::min(flushed, position + kPeekBytes));
+    if (flushed > position + (stream_ ? kLeaveStreamBytes : kPeekFromBytes)) return PeekTowards(flushed);
   }
   if (!stream_) DBE_TRY(StartStream());
   return Drain(std::min(patience, kLagCheckInterval));

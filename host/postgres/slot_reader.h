@@ -26,6 +26,9 @@ class SlotReader {
   // Where an earlier run stopped.
   static StatusOr<Lsn> StoredPosition(const Journal& journal);
 
+  // False if the server's log has another history than the audit, as after a restore that kept the slot.
+  StatusOr<bool> LogHasLastCommit() const;
+
   // Takes effect between transactions.
   void UseBinary(bool binary);
   bool binary() const { return binary_; }
@@ -41,7 +44,12 @@ class SlotReader {
   StatusOr<Lsn> FlushedLsn() const;
   StatusOr<Lsn> Confirmable(bool all);
   Status WhenSlotIsFree(absl::FunctionRef<Status()> work) const;
-  Status Peek(Lsn up_to);
+  StatusOr<postgres::Connection> OpenPeeker() const;
+  std::string PeekStatement(const std::string& slot, Lsn up_to) const;
+  StatusOr<postgres::Connection> StartPeekAhead(Lsn from, Lsn up_to) const;
+  Status FinishPeek(const postgres::Connection& peeker, Lsn up_to);
+  Status AdvanceSlot();
+  Status PeekTowards(Lsn goal);
   Status StartStream();
   Status Drain(absl::Duration patience);
   Status TakeStreamed(std::string_view message);

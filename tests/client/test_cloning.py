@@ -19,7 +19,9 @@ def extracts(site):
 
 def staged_tables(replica):
     names = "SELECT name FROM sqlite_schema" if isinstance(replica, Sqlite) else "SELECT tablename FROM pg_tables"
-    return [name for (name,) in replica.rows(names) if name.startswith("_dbenterprise_staged_") and "autoindex" not in name]
+    return [
+        name for (name,) in replica.rows(names) if name.startswith("_dbenterprise_staged_") and "autoindex" not in name
+    ]
 
 
 def test_database_is_read_once_until_replaying_costs_more(site, postgres_shop):
@@ -53,8 +55,15 @@ def test_tables_are_extracted_in_parallel_with_progress(site, postgres):
     postgres.execute(BIG.format(300000), "CREATE TABLE other AS TABLE big; ANALYZE")
     site.launch(postgres)
     screen, terminal = pty.openpty()
-    subprocess.run(site.command(["dbclient", "sync", "shop", "--to", "sqlite:r.db", "--once"]), cwd=site.folder, stderr=terminal, check=True)
-    assert any(b"[#" in line and b"; big " in line and b"; other " in line for line in os.read(screen, 65536).split(b"\r"))
+    subprocess.run(
+        site.command(["dbclient", "sync", "shop", "--to", "sqlite:r.db", "--once"]),
+        cwd=site.folder,
+        stderr=terminal,
+        check=True,
+    )
+    assert any(
+        b"[#" in line and b"; big " in line and b"; other " in line for line in os.read(screen, 65536).split(b"\r")
+    )
 
 
 def test_interrupted_clone_keeps_its_finished_tables(site, postgres_shop, replica):
@@ -138,7 +147,9 @@ def test_clone_is_never_from_after_until(site, postgres_shop):
     orders.insert(postgres_shop, 1)
     ((then,),) = postgres_shop.rows("SELECT clock_timestamp()")
     orders.insert(postgres_shop, 2)
-    assert "no extract at or before" in site.fail(1, "dbclient", "sync", "shop", "--to", "sqlite:r.db", "--until", then.isoformat())
+    assert "no extract at or before" in site.fail(
+        1, "dbclient", "sync", "shop", "--to", "sqlite:r.db", "--until", then.isoformat()
+    )
 
 
 def test_sync_cut_off_at_the_end_of_a_stuck_cache_clones_again(site, shop):

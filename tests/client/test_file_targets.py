@@ -35,7 +35,9 @@ def test_each_update_once_after_kills_and_a_torn_line(site, postgres_shop, kind)
     if kind == "jsonl":
         assert records(file) == expected
     else:
-        assert [(row["_update_type"], row["_location"]) for row in records(file)] == [(line["type"], line["location"]) for line in expected]
+        assert [(row["_update_type"], row["_location"]) for row in records(file)] == [
+            (line["type"], line["location"]) for line in expected
+        ]
 
 
 def test_csv_tells_null_from_empty_and_runs_no_formula(site, sqlite):
@@ -56,8 +58,14 @@ def test_csv_key_change_and_new_layout(site, postgres_shop):
     sync(site, "csv")
     postgres_shop.execute("UPDATE orders SET id = 2", "ALTER TABLE orders ADD extra int; UPDATE orders SET extra = 7")
     sync(site, "csv")
-    assert [(row["_update_type"], row["id"]) for row in records(site.folder / "out" / "orders.csv")] == [("extract", "1"), ("delete", "1"), ("create", "2")]
-    assert [(row["_update_type"], row["extra"]) for row in records(site.folder / "out" / "orders~2.csv")] == [("modify", "7")]
+    assert [(row["_update_type"], row["id"]) for row in records(site.folder / "out" / "orders.csv")] == [
+        ("extract", "1"),
+        ("delete", "1"),
+        ("create", "2"),
+    ]
+    assert [(row["_update_type"], row["extra"]) for row in records(site.folder / "out" / "orders~2.csv")] == [
+        ("modify", "7")
+    ]
 
 
 def test_file_that_the_sync_did_not_create_is_left_alone(site, shop):

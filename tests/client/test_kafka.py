@@ -20,7 +20,12 @@ def kafka(tmp_path):
 
 def committed(kafka, topic):
     """Each record's key and value."""
-    settings = {"bootstrap.servers": kafka.address, "group.id": "test", "enable.partition.eof": True, "enable.auto.commit": False}
+    settings = {
+        "bootstrap.servers": kafka.address,
+        "group.id": "test",
+        "enable.partition.eof": True,
+        "enable.auto.commit": False,
+    }
     with contextlib.closing(confluent_kafka.Consumer(settings)) as consumer:
         consumer.assign([confluent_kafka.TopicPartition(topic, 0, confluent_kafka.OFFSET_BEGINNING)])
         records = []
@@ -46,7 +51,10 @@ def test_every_update_once_through_kills(site, postgres_shop, kafka):
     locations = [value["source"]["location"] for _, value in records if value and value["op"] != "r"]
     assert locations == [line["location"] for line in site.tail("shop")]
     compacted = {key["id"]: value for key, value in records}
-    same_rows([tuple(value["after"].values()) for value in compacted.values() if value], postgres_shop.rows("SELECT * FROM orders"))
+    same_rows(
+        [tuple(value["after"].values()) for value in compacted.values() if value],
+        postgres_shop.rows("SELECT * FROM orders"),
+    )
 
 
 def test_envelope_is_debeziums_field_by_field(site, postgres, kafka, tmp_path):
@@ -87,8 +95,16 @@ def test_envelope_is_debeziums_field_by_field(site, postgres, kafka, tmp_path):
             assert ours["source"].keys() - {"location"} == real["source"].keys()
             for field in ("before", "after", "op", "transaction"):
                 assert ours[field] == real[field]
-            for field in ("connector", "name", "schema", "table", *(["ts_ms", "ts_us", "ts_ns", "snapshot"] if real["op"] != "r" else [])):
+            for field in (
+                "connector",
+                "name",
+                "schema",
+                "table",
+                *(["ts_ms", "ts_us", "ts_ns", "snapshot"] if real["op"] != "r" else []),
+            ):
                 assert ours["source"][field] == real["source"][field], field
     printed = site.tail("shop", "--format", "debezium")
     sent = [value for _, value in committed(kafka, "shop.public.t") if value and value["op"] != "r"]
-    assert [(line["op"], line["after"]) for line in printed if line["source"]["table"] == "t"] == [(value["op"], value["after"]) for value in sent]
+    assert [(line["op"], line["after"]) for line in printed if line["source"]["table"] == "t"] == [
+        (value["op"], value["after"]) for value in sent
+    ]

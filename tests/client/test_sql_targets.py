@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from tests.host.test_postgres_capture import TEXT_ONLY_VALUES, VALUES
+
 from tests.support import orders
 from tests.support.databases import Sqlite, same_rows
+from tests.support.postgres_values import TEXT_ONLY_VALUES, VALUES
 from tests.support.replicas import columns_of, same_table
 from tests.support.site import wait_for
 
@@ -50,7 +51,9 @@ def test_result_is_that_of_applying_in_order(site, any_shop, replica, change):
 
 
 def test_keys_that_collide_for_a_moment(site, postgres, replica):
-    postgres.execute("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'b')")
+    postgres.execute(
+        "CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'b')"
+    )
     site.launch(postgres)
     site.sync_to(replica)
     postgres.execute("UPDATE t SET id = id + 1")
@@ -61,18 +64,47 @@ def test_keys_that_collide_for_a_moment(site, postgres, replica):
 
 
 @pytest.mark.parametrize("key", ["", "id serial PRIMARY KEY,"], ids=["no key", "key"])
-def test_postgres_values_are_exact_in_a_postgres_replica(site, postgres, postgres_replica, key):
-    values = VALUES + TEXT_ONLY_VALUES + [("json", '{"a" : "\\\\t"}', None), ("point", "(1,2)", None)]
+@pytest.mark.parametrize("form", ["binary", "text"])
+def test_postgres_values_are_exact_in_a_postgres_replica(site, postgres, postgres_replica, key, form):
+    values = [*VALUES, ("json", '{"a" : "\\\\t"}', None)]
+    if form == "binary":
+        values = [value for value in values if value[0] not in ("mood", "price")]
+        values += [
+            ("numeric", f"{sign}{'9' * whole}.{'1' * scale}", None)
+            for sign in "+-"
+            for whole in (1, 4, 5, 19)
+            for scale in range(6)
+        ]
+    else:
+        values += [*TEXT_ONLY_VALUES, ("point", "(1,2)", None)]
     columns = ", ".join(f"c{i} {type_}" for i, (type_, _, _) in enumerate(values))
-    postgres.execute(f"CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE t ({key} {columns})")
+    postgres.execute(
+        f"CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE t ({key} {columns})"
+    )
     insert = f"INSERT INTO t ({', '.join(f'c{i}' for i in range(len(values)))}) VALUES ({', '.join(f'$${text}$$' for _, text, _ in values)})"
     postgres.execute(insert, insert, "INSERT INTO t DEFAULT VALUES")
     site.launch(postgres)
-    for script in ("SELECT", insert, "UPDATE t SET c0 = NOT c0", "DELETE FROM t WHERE ctid = (SELECT min(ctid) FROM t)"):
+    for script in (
+        "SELECT",
+        insert,
+        "UPDATE t SET c0 = NOT c0",
+        "DELETE FROM t WHERE ctid = (SELECT min(ctid) FROM t)",
+    ):
         postgres.execute(script)
         site.sync_to(postgres_replica)
         same_rows(postgres.rows("SELECT t::text FROM t"), postgres_replica.rows("SELECT t::text FROM t"))
     site.run("dbclient", "verify", "shop", "--to", postgres_replica.url)
+
+
+def test_column_retyped_at_the_target_under_a_running_sync(site, postgres_shop, postgres_replica):
+    site.launch(postgres_shop)
+    site.sync_to(postgres_replica)
+    site.start("dbclient", "sync", "shop", "--to", postgres_replica.url)
+    for key in (1, 2):
+        orders.insert(postgres_shop, key)
+        wait_for(lambda key=key: len(postgres_replica.rows("SELECT FROM orders")) == key)
+        postgres_replica.execute("ALTER TABLE orders ALTER amount TYPE real")
+    assert postgres_replica.rows("SELECT amount FROM orders ORDER BY id") == [(10,), (20,)]
 
 
 def test_postgres_replica_is_a_twin(site, postgres, postgres_replica):
@@ -80,15 +112,25 @@ def test_postgres_replica_is_a_twin(site, postgres, postgres_replica):
     site.launch(postgres)
     for scripts in (
         ["SELECT"],
-        ["INSERT INTO sales.t DEFAULT VALUES", "BEGIN; INSERT INTO sales.t DEFAULT VALUES; ROLLBACK", "UPDATE sales.t SET n = -n"],
+        [
+            "INSERT INTO sales.t DEFAULT VALUES",
+            "BEGIN; INSERT INTO sales.t DEFAULT VALUES; ROLLBACK",
+            "UPDATE sales.t SET n = -n",
+        ],
         ["ALTER TYPE sales.mood ADD VALUE 'mad'", "INSERT INTO sales.t (m) VALUES ('{mad}')"],
         ["ALTER TABLE sales.t ALTER m DROP NOT NULL; INSERT INTO sales.t (m) VALUES (NULL)"],
-        ["ALTER TABLE sales.t ALTER code TYPE varchar(9), ALTER made SET DEFAULT '2020-01-01'; UPDATE sales.t SET code = 'long one'"],
+        [
+            "ALTER TABLE sales.t ALTER code TYPE varchar(9), ALTER made SET DEFAULT '2020-01-01'; UPDATE sales.t SET code = 'long one'"
+        ],
         ["ALTER TABLE sales.t ALTER code TYPE int USING 7, ADD later int NOT NULL DEFAULT 3"],
     ):
         postgres.execute(*scripts)
         site.sync_to(postgres_replica)
-        for query in (DEFINITION.format("sales.t"), "SELECT t::text FROM sales.t t ORDER BY id", "SELECT sequencename, increment_by, last_value FROM pg_sequences ORDER BY 1"):
+        for query in (
+            DEFINITION.format("sales.t"),
+            "SELECT t::text FROM sales.t t ORDER BY id",
+            "SELECT sequencename, increment_by, last_value FROM pg_sequences ORDER BY 1",
+        ):
             assert postgres_replica.rows(query) == postgres.rows(query), scripts
 
 
@@ -104,17 +146,26 @@ def test_sqlite_replica_is_a_twin(site, sqlite, tmp_path):
 
 
 def test_no_digit_is_lost_across_engines(site, make_site, postgres, sqlite, postgres_replica):
-    postgres.execute("CREATE TABLE t (n numeric, f float8); INSERT INTO t VALUES (1234567890123456789012345678901234567.890, '-0'), ('NaN', 'NaN'), (0, 0), (0, '-0')")
+    postgres.execute(
+        "CREATE TABLE t (n numeric, f float8); INSERT INTO t VALUES (1234567890123456789012345678901234567.890, '-0'), ('NaN', 'NaN'), (0, 0), (0, '-0')"
+    )
     site.launch(postgres)
     site.sync("shop")
     postgres.execute("DELETE FROM t WHERE n = 0 AND f::text = '0'")
-    same_rows(Sqlite(site.sync("shop")).rows("SELECT * FROM t"), [("1234567890123456789012345678901234567.890", -0.0), ("NaN", "NaN"), ("0", -0.0)])
+    same_rows(
+        Sqlite(site.sync("shop")).rows("SELECT * FROM t"),
+        [("1234567890123456789012345678901234567.890", -0.0), ("NaN", "NaN"), ("0", -0.0)],
+    )
 
     other = make_site("other")
-    sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, r REAL, s TEXT, b BLOB); INSERT INTO t VALUES (1, 9007199254740993, 0.1 + 0.2, '', x'00')")
+    sqlite.execute(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, r REAL, s TEXT, b BLOB); INSERT INTO t VALUES (1, 9007199254740993, 0.1 + 0.2, '', x'00')"
+    )
     other.launch(sqlite)
     other.sync_to(postgres_replica)
-    sqlite.execute("INSERT INTO t VALUES (2, 'text', 9e999, 'a' || char(0), NULL), (3, 1.5, NULL, CAST(x'ff' AS TEXT), NULL)")
+    sqlite.execute(
+        "INSERT INTO t VALUES (2, 'text', 9e999, 'a' || char(0), NULL), (3, 1.5, NULL, CAST(x'ff' AS TEXT), NULL)"
+    )
     other.sync_to(postgres_replica)
     assert postgres_replica.rows("SELECT n, r, s, b::text FROM t ORDER BY id") == [
         ("9007199254740993", 0.1 + 0.2, "", "\\x00"),
@@ -126,8 +177,13 @@ def test_no_digit_is_lost_across_engines(site, make_site, postgres, sqlite, post
 
 @pytest.mark.parametrize("role", ["owner", "superuser"])
 def test_foreign_keys_and_triggers_on_the_target_and_a_cutover(site, postgres, postgres_replica, role):
-    postgres.execute(FAMILY, "INSERT INTO parent (name) VALUES ('a'), ('b'), ('c'); INSERT INTO child (parent) VALUES (1), (1), (2), (3)")
-    postgres_replica.execute(FAMILY, "ALTER TABLE parent ADD mine text; INSERT INTO parent VALUES (DEFAULT, 'old', 'kept')")
+    postgres.execute(
+        FAMILY,
+        "INSERT INTO parent (name) VALUES ('a'), ('b'), ('c'); INSERT INTO child (parent) VALUES (1), (1), (2), (3)",
+    )
+    postgres_replica.execute(
+        FAMILY, "ALTER TABLE parent ADD mine text; INSERT INTO parent VALUES (DEFAULT, 'old', 'kept')"
+    )
     target = postgres_replica if role == "owner" else postgres_replica.as_superuser()
     site.launch(postgres)
     assert "--take-over" in site.fail(1, "dbclient", "sync", "shop", "--to", target.url, "--once")
@@ -161,7 +217,7 @@ def test_sqlite_triggers_do_not_fire_but_a_replica_can_be_captured(site, make_si
 def test_names_stay_names(site, postgres, replica):
     table, column = '"a.b ""c"" /\n; DROP"', '"select ""x"" \'y\'"'
     postgres.execute(
-        f"CREATE TABLE {table} ({column} text PRIMARY KEY, v int); CREATE TABLE nothing (); CREATE TABLE sqlite_x (a int, \"A\" int);"
+        f'CREATE TABLE {table} ({column} text PRIMARY KEY, v int); CREATE TABLE nothing (); CREATE TABLE sqlite_x (a int, "A" int);'
         'CREATE TABLE t (rowid int, oid int, _rowid_ int); CREATE TABLE "T" (id int)'
     )
     site.launch(postgres)
@@ -206,7 +262,9 @@ def test_sync_outlasts_a_lost_connection_to_its_target(site, shop, postgres_repl
     site.sync_to(postgres_replica)
     site.start("dbclient", "sync", "shop", "--to", postgres_replica.url)
     wait_for(lambda: site.served_from("shop"))
-    postgres_replica.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+    postgres_replica.execute(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
     orders.insert(shop, 1)
     wait_for(lambda: postgres_replica.rows("SELECT id FROM orders") == [(1,)])
 
@@ -215,18 +273,33 @@ def test_audit_columns_and_history(site, postgres_shop, replica):
     orders.insert(postgres_shop, 1)
     site.launch(postgres_shop, more='[source.again]\nbase = "shop"\n')
     other = Sqlite(site.folder / "marked.db")
-    for script in ("SELECT", "INSERT INTO orders (id) VALUES (2), (3); UPDATE orders SET amount = 5 WHERE id = 2; DELETE FROM orders WHERE id = 3"):
+    for script in (
+        "SELECT",
+        "INSERT INTO orders (id) VALUES (2), (3); UPDATE orders SET amount = 5 WHERE id = 2; DELETE FROM orders WHERE id = 3",
+    ):
         postgres_shop.execute(script)
         site.sync_to(other, "--audit-columns")
         site.sync_to(replica, "--history")
     locations = [line["location"] for line in site.tail("shop")]
-    assert other.rows("SELECT id, _update_type, _location, _audit_time IS NULL FROM orders") == [(1, "extract", "1:1:0", 1), (2, "modify", locations[2], 0)]
+    assert other.rows("SELECT id, _update_type, _location, _audit_time IS NULL FROM orders") == [
+        (1, "extract", "1:1:0", 1),
+        (2, "modify", locations[2], 0),
+    ]
     site.run("dbclient", "verify", "shop", "--to", other.url)
     postgres_shop.execute("ALTER TABLE orders DROP amount, ALTER region TYPE text USING 'r'")
     site.sync_to(replica, "--history")
     same_rows(
         replica.rows("SELECT _update_type, id, amount FROM orders"),
-        [("extract", 1, 10), ("create", 2, None), ("create", 3, None), ("modify", 2, 5), ("delete", 3, None), ("purge", None, None), ("extract", 1, None), ("extract", 2, None)],
+        [
+            ("extract", 1, 10),
+            ("create", 2, None),
+            ("create", 3, None),
+            ("modify", 2, 5),
+            ("delete", 3, None),
+            ("purge", None, None),
+            ("extract", 1, None),
+            ("extract", 2, None),
+        ],
     )
     assert "with --history" in site.fail(2, "dbclient", "sync", "shop", "--to", replica.url, "--once")
 
@@ -257,13 +330,30 @@ class Workload:
         rows = ", ".join(f"({self.name('')}, {', '.join(self.value() for _ in columns)})" for _ in range(4))
         insert = f"INSERT INTO {table} VALUES {rows}"
         update = f"UPDATE {table} SET {self.random.choice(columns)} = {self.value()} WHERE {some}"
-        return self.random.choice([insert, insert, insert, update, update, f"UPDATE {table} SET id = -id WHERE {some}", f"DELETE FROM {table} WHERE {some}"])
+        return self.random.choice(
+            [
+                insert,
+                insert,
+                insert,
+                update,
+                update,
+                f"UPDATE {table} SET id = -id WHERE {some}",
+                f"DELETE FROM {table} WHERE {some}",
+            ]
+        )
 
     def ddl(self, table, columns):
         column = self.random.choice(columns)
-        changes = [f"ADD COLUMN {self.name('c')} integer", f"ADD COLUMN {self.name('c')} text DEFAULT '7'", f"RENAME COLUMN {column} TO {self.name('c')}"]
+        changes = [
+            f"ADD COLUMN {self.name('c')} integer",
+            f"ADD COLUMN {self.name('c')} text DEFAULT '7'",
+            f"RENAME COLUMN {column} TO {self.name('c')}",
+        ]
         if self.postgres:
-            changes += [f"ALTER {column} DROP DEFAULT, ALTER {column} TYPE {type_} USING ({column}::int + 1)" for type_ in ("text", "bigint")]
+            changes += [
+                f"ALTER {column} DROP DEFAULT, ALTER {column} TYPE {type_} USING ({column}::int + 1)"
+                for type_ in ("text", "bigint")
+            ]
             changes += [f"DROP {column}"] * (len(columns) > 1)
         kind = self.random.random()
         if kind < 0.7:

@@ -5,13 +5,17 @@ from tests.support.site import local_source, wait_for
 
 
 def test_lists_differing_keys_and_repairs_them(site, any_shop, replica):
-    any_shop.execute("CREATE TABLE bag (n integer); INSERT INTO bag VALUES (1), (1); CREATE TABLE lost (n integer); INSERT INTO lost VALUES (1)")
+    any_shop.execute(
+        "CREATE TABLE bag (n integer); INSERT INTO bag VALUES (1), (1); CREATE TABLE lost (n integer); INSERT INTO lost VALUES (1)"
+    )
     orders.insert(any_shop, 1, 2, 3)
     site.launch(any_shop)
     site.sync_to(replica)
     verify = ("dbclient", "verify", "shop", "--to", replica.url)
     assert "compared 6 rows in 3 tables" in site.run(*verify)
-    replica.execute("DELETE FROM orders WHERE id = 1; UPDATE orders SET secret = NULL WHERE id = 2; INSERT INTO orders (id) VALUES (9); INSERT INTO bag VALUES (1); DROP TABLE lost")
+    replica.execute(
+        "DELETE FROM orders WHERE id = 1; UPDATE orders SET secret = NULL WHERE id = 2; INSERT INTO orders (id) VALUES (9); INSERT INTO bag VALUES (1); DROP TABLE lost"
+    )
     orders.insert(any_shop, 4)
     assert site.fail(1, *verify).splitlines()[:-1] == [
         "bag: extra n = 1",

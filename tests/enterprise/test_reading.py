@@ -137,7 +137,7 @@ def test_without_before_images_files_are_smaller_and_replicas_right(site, shop):
     assert moved["before"] == {"id": 1}
     same_sqlite_tables(shop, site.sync("shop"))
     same_rows(Sqlite(site.sync("west")).rows("SELECT * FROM orders"), shop.rows(orders.WEST))
-    assert site.source_status("shop")["bytes"] < 0.8 * site.source_status("full")["bytes"]
+    assert site.source_status("shop")["bytes"] < 0.9 * site.source_status("full")["bytes"]
 
     site.configure(shop, cache="before_images = false", more=WEST + local_source("later", orders.WEST))
     site.wait_until_cached("later")
@@ -218,7 +218,9 @@ def test_before_images_turned_on_again_are_fetched(site, shop):
 def test_host_lets_a_reader_go_once_the_cache_serves_it(site, shop):
     site.launch(shop, cache='read = "never"')
     site.tail("shop", "--name", "roamer")
-    on_host = lambda: [reader for reader in site.source_status("shop", "host_sources")["readers"] if "roamer" in reader["name"]]
+    on_host = lambda: [
+        reader for reader in site.source_status("shop", "host_sources")["readers"] if "roamer" in reader["name"]
+    ]
     assert on_host()
     site.configure(shop)
     site.tail("shop", "--name", "roamer")

@@ -194,7 +194,12 @@ def test_casts_give_postgres_own_answer(site, postgres):
     numbers = ["int2", "int8", "numeric", "numeric(5,1)", "float4", "float8", "text"]
     times = ["date", "timestamp", "timestamptz", "text", "varchar(4)"]
     casts = [(name, to) for name in ("i4", "i8", "fixed", "exact", "f4", "f8") for to in numbers]
-    casts += [(name, to) for name in ("d", "ts", "tz") for to in times] + [("c", "text"), ("b", "int4"), ("b", "text"), ("t", "varchar(1)")]
+    casts += [(name, to) for name in ("d", "ts", "tz") for to in times] + [
+        ("c", "text"),
+        ("b", "int4"),
+        ("b", "text"),
+        ("t", "varchar(1)"),
+    ]
     postgres.execute(
         f"CREATE TABLE sample (id int PRIMARY KEY, {', '.join(f'{name} {type_}' for name, (type_, _) in COLUMNS.items())})",
         "CREATE FUNCTION try_cast(value anyelement, type text, OUT result text) LANGUAGE plpgsql AS $$ BEGIN "
@@ -202,9 +207,13 @@ def test_casts_give_postgres_own_answer(site, postgres):
         "EXCEPTION WHEN data_exception OR feature_not_supported THEN END $$",
     )
     for key in range(16):
-        postgres.execute(f"INSERT INTO sample VALUES ({key}, {', '.join(f'$${values[key % len(values)]}$$' for _, values in COLUMNS.values())})")
+        postgres.execute(
+            f"INSERT INTO sample VALUES ({key}, {', '.join(f'$${values[key % len(values)]}$$' for _, values in COLUMNS.values())})"
+        )
     items = ", ".join(f"{name}::{to}::text AS c{i}" for i, (name, to) in enumerate(casts))
     site.launch(postgres, more=local_source("cast", f"SELECT id, {items} FROM sample", cache=None))
     rows = [line["after"] for line in site.tail("cast", start="clone")]
     for i, (name, to) in enumerate(casts):
-        assert [(row[f"c{i}"],) for row in rows] == postgres.rows(f"SELECT try_cast({name}, '{to}') FROM sample ORDER BY id"), (name, to)
+        assert [(row[f"c{i}"],) for row in rows] == postgres.rows(
+            f"SELECT try_cast({name}, '{to}') FROM sample ORDER BY id"
+        ), (name, to)

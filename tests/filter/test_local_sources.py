@@ -142,7 +142,9 @@ def test_rows_that_a_select_holds_back_stay_back_under_another_name(site, any_sh
     site.launch(any_shop, more=local_source("west", "SELECT id FROM orders", settings='others = "all"'))
     orders.insert(any_shop, 1)
     site.wait_until_cached("west")
-    any_shop.execute(f"BEGIN; ALTER TABLE orders RENAME TO earlier; {orders.SCHEMA.replace(' PRIMARY KEY', '')}; CREATE TABLE fresh (id int); COMMIT")
+    any_shop.execute(
+        f"BEGIN; ALTER TABLE orders RENAME TO earlier; {orders.SCHEMA.replace(' PRIMARY KEY', '')}; CREATE TABLE fresh (id int); COMMIT"
+    )
     site.tail("shop")
     any_shop.execute("ALTER TABLE earlier RENAME TO oldest")
     lines = site.tail("west") + site.tail("west", start="clone")
@@ -150,7 +152,9 @@ def test_rows_that_a_select_holds_back_stay_back_under_another_name(site, any_sh
 
 
 def test_detached_partition_of_a_filtered_table_stays_back(site, postgres):
-    postgres.execute("CREATE TABLE t (id int, secret text) PARTITION BY LIST (id); CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4); INSERT INTO t VALUES (4, 'hidden')")
+    postgres.execute(
+        "CREATE TABLE t (id int, secret text) PARTITION BY LIST (id); CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4); INSERT INTO t VALUES (4, 'hidden')"
+    )
     site.launch(postgres, more=local_source("west", "SELECT id FROM t WHERE id = 3", settings='others = "all"'))
     postgres.execute("ALTER TABLE t DETACH PARTITION t4")
     assert "hidden" in json.dumps(site.tail("shop")) and "hidden" not in json.dumps(site.tail("west"))
@@ -162,8 +166,12 @@ def test_aliases_casts_and_masks(site, any_shop, replica):
     orders.insert(any_shop, 1, 2)
     site.launch(any_shop, more=local_source("masked", select, settings='mask_key = "env:MASK"'))
     site.sync_to(replica, source="masked")
-    any_shop.execute("UPDATE orders SET secret = 'other' || secret; UPDATE orders SET secret = 'abcdé' WHERE id = 1; DELETE FROM orders WHERE id = 2")
+    any_shop.execute(
+        "UPDATE orders SET secret = 'other' || secret; UPDATE orders SET secret = 'abcdé' WHERE id = 1; DELETE FROM orders WHERE id = 2"
+    )
     assert [line["type"] for line in site.tail("masked")] == ["modify", "delete"]
     site.sync_to(replica, source="masked")
     who = hmac.new(b"pepper", b"1", "sha256").hexdigest()
-    assert replica.rows("SELECT who, secret, label, CAST(third AS text), area FROM orders") == [(who, "cdé", "10", "3.3", 3)]
+    assert replica.rows("SELECT who, secret, label, CAST(third AS text), area FROM orders") == [
+        (who, "cdé", "10", "3.3", 3)
+    ]

@@ -5,45 +5,8 @@ import pytest
 
 from tests.support import orders, replicas
 from tests.support.databases import Postgres, PostgresServer, Sqlite
+from tests.support.postgres_values import TEXT_ONLY_VALUES, VALUES
 from tests.support.site import ids, local_source, wait_for
-
-# A type, a literal, and its JSON.
-VALUES = [
-    ("boolean", "true", True),
-    ("smallint", "-32768", -32768),
-    ("bigint", "9007199254740993", 2**53 + 1),
-    ("numeric(12,2)", "9.5", "9.50"),
-    ("numeric", "-0.00001", "-0.00001"),
-    ("numeric", "1000000", "1000000"),
-    ("numeric", "0.000", "0.000"),
-    ("numeric", "1234567890123456789012345678901234567.890", "1234567890123456789012345678901234567.890"),
-    ("numeric", "1e-30", "0." + "0" * 29 + "1"),
-    ("numeric", "NaN", "NaN"),
-    ("numeric", "-Infinity", "-Infinity"),
-    ("real", "0.1", 0.1),
-    ("float8", "-0", -0.0),
-    ("float8", "5e-324", 5e-324),
-    ("float8", "0.30000000000000004", 0.30000000000000004),
-    ("float8", "Infinity", "Infinity"),
-    ("text", "", ""),
-    ("text", "tab\t new\n slash\\N é", "tab\t new\n slash\\N é"),
-    ("char(4)", "ab", "ab  "),
-    ("bytea", "\\x00ff", "AP8="),
-    ("date", "0044-03-15 BC", "-0043-03-15"),
-    ("date", "15000-01-01", "+15000-01-01"),
-    ("date", "-infinity", "-infinity"),
-    ("time", "24:00", "24:00:00.000000"),
-    ("timestamp", "1969-12-31 23:59:59.5", "1969-12-31T23:59:59.500000"),
-    ("timestamp", "294276-12-31 23:59:59.999999", "+294276-12-31T23:59:59.999999"),
-    ("timestamptz", "2026-01-01 01:30+01:30", "2026-01-01T00:00:00.000000Z"),
-    ("timestamptz", "0001-01-01 00:00Z BC", "0000-01-01T00:00:00.000000Z"),
-    ("timestamptz", "infinity", "infinity"),
-    ("uuid", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
-    ("jsonb", '{"a":[1]}', '{"a": [1]}'),
-    ("mood", "glad", "glad"),
-    ("price", "1.5", "1.50"),
-]
-TEXT_ONLY_VALUES = [("int[]", "{1,NULL}", "{1,NULL}"), ("int4range", "[1,3]", "[1,4)"), ("interval", "1 day", "P1D")]
 
 # Each change, and whether the table must be reloaded for it.
 SCHEMA_CHANGES = {
@@ -57,7 +20,9 @@ SCHEMA_CHANGES = {
     "column replaced": ("ALTER TABLE orders DROP secret, ADD secret text", True),
     "key changed": ("ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, region)", True),
     "key away for a moment": (
- "ALTER TABLE orders DROP CONSTRAINT orders_pkey; UPDATE orders SET id = id + 10 * (id % 2) - 1; ALTER TABLE orders ADD PRIMARY KEY (id)", True),
+        "ALTER TABLE orders DROP CONSTRAINT orders_pkey; UPDATE orders SET id = id + 10 * (id % 2) - 1; ALTER TABLE orders ADD PRIMARY KEY (id)",
+        True,
+    ),
     "identity reset": ("ALTER TABLE orders REPLICA IDENTITY DEFAULT; DELETE FROM orders WHERE id = 3", True),
     "dropped and made again": (f"DROP TABLE orders; {orders.SCHEMA}; INSERT INTO orders VALUES (9, 9, 9, '')", True),
 }
@@ -183,7 +148,11 @@ def test_unchanged_large_value_is_kept_when_its_row_enters_a_filter(site, postgr
 def test_schema_change_reaches_the_replica(site, postgres_shop, postgres_replica, change, reloads, written_at_once):
     orders.insert(postgres_shop, 1, 2, 3)
     site.launch(postgres_shop)
-    for script in ("SELECT", change + ("; INSERT INTO orders (id, region) VALUES (40, 4)" if written_at_once else ""), "UPDATE orders SET region = 5"):
+    for script in (
+        "SELECT",
+        change + ("; INSERT INTO orders (id, region) VALUES (40, 4)" if written_at_once else ""),
+        "UPDATE orders SET region = 5",
+    ):
         postgres_shop.execute(script)
         same_table(postgres_shop, site.sync("shop"))
         site.sync_to(postgres_replica)

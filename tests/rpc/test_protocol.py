@@ -1,5 +1,3 @@
-
-
 import grpc
 import pytest
 

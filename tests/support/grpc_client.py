@@ -23,7 +23,10 @@ def messages():
 class Client:
     def __init__(self, port, key, own_connection=False):
         self.pb = messages()
-        self.channel = grpc.insecure_channel(f"127.0.0.1:{port}", options=[("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", int(own_connection))])
+        self.channel = grpc.insecure_channel(
+            f"127.0.0.1:{port}",
+            options=[("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", int(own_connection))],
+        )
         self.metadata = [("authorization", f"Bearer {key}")] if key else []
 
     def __enter__(self):

@@ -37,7 +37,11 @@ class Kafka:
             "transaction.state.log.min.isr": 1,
         }
         file = write_properties(folder / "kafka.properties", settings)
-        subprocess.run(java("kafka.tools.StorageTool", "format", "-t", uuid.uuid4().hex[:21] + "A", "-c", file), check=True, capture_output=True)
+        subprocess.run(
+            java("kafka.tools.StorageTool", "format", "-t", uuid.uuid4().hex[:21] + "A", "-c", file),
+            check=True,
+            capture_output=True,
+        )
         with (folder / "kafka.log").open("w") as log:
             self.process = subprocess.Popen(java("-Xmx1g", "kafka.Kafka", file), stdout=log, stderr=log)
         wait_for(lambda: accepts(port), f"Kafka in {folder}")
@@ -73,7 +77,9 @@ class Debezium:
         self.out = folder / f"{slot}.out"
         file = write_properties(folder / f"{slot}.properties", settings)
         with self.out.open("w") as out, (folder / f"{slot}.err").open("w") as err:
-            self.process = subprocess.Popen(java("-Xmx2g", ROOT / "tests" / "peers" / "Capture.java", file), stdout=out, stderr=err)
+            self.process = subprocess.Popen(
+                java("-Xmx2g", ROOT / "tests" / "peers" / "Capture.java", file), stdout=out, stderr=err
+            )
 
     def lines(self):
         assert self.process.poll() is None, f"Debezium has ended; see {self.out.with_suffix('.err')}"

@@ -6,7 +6,12 @@ from tests.support.databases import Sqlite, same_rows
 def columns_of(database, table):
     if isinstance(database, Sqlite):
         return [name for (name,) in database.rows(f"SELECT name FROM pragma_table_xinfo('{table}')")]
-    return [name for (name,) in database.rows(f"SELECT attname FROM pg_attribute WHERE attrelid = '\"{table}\"'::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum")]
+    return [
+        name
+        for (name,) in database.rows(
+            f"SELECT attname FROM pg_attribute WHERE attrelid = '\"{table}\"'::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+        )
+    ]
 
 
 def same_table(source, replica, table="orders"):

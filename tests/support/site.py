@@ -115,8 +115,15 @@ class Site:
         )
 
     def use_tls(self):
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out tls.pem"
-        subprocess.run(["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=self.folder, check=True, capture_output=True)
+        request = (
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out tls.pem"
+        )
+        subprocess.run(
+            ["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
+            cwd=self.folder,
+            check=True,
+            capture_output=True,
+        )
         text = self.config_file.read_text()
         for table in ("[host]\n", "[director]\n"):
             text = text.replace(table, table + 'tls = { certificate = "tls.pem", key = "tls.key" }\n')
