@@ -37,8 +37,9 @@ uint32_t Frame::CountBefore(Location location) const {
 }
 
 int64_t Frame::LastCommitTime() const {
-  const auto& steps = header.commit_time_steps();
-  return static_cast<int64_t>(std::accumulate(steps.begin(), steps.end(), uint64_t{0}));
+  uint64_t time = 0;
+  for (const int64_t step : header.commit_time_steps()) time += step;
+  return static_cast<int64_t>(time);
 }
 
 }  // namespace dbe

@@ -3,12 +3,14 @@
 import contextlib
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from bench import beside_peers, chart, on_its_own
 from tests.support.databases import PostgresServer
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
     "capture": beside_peers.capture,
     "fan-out": beside_peers.fan_out,
     "replay": beside_peers.replay,

@@ -1,6 +1,7 @@
 """Limits, other interfaces and scale, which have no peer."""
 
 import contextlib
+import functools
 import shutil
 import subprocess
 import time
@@ -103,10 +104,7 @@ def interfaces(server: Any, folder: Path) -> None:
             alone("capture" + size, captured)
             tail = ("dbclient", "tail", "shop", "--from", "earliest", "--once", "--format")
             for form in ("count", "json", "debezium"):
-                alone(
-                    f"tail as {form}{size}",
-                    median(lambda site=site, form=form, updates=updates: command(site, updates, *tail, form)),
-                )  # type: ignore[misc]
+                alone(f"tail as {form}{size}", median(functools.partial(command, site, updates, *tail, form)))
             with site.grpc() as client, timed() as sample:
                 request = client.pb.FollowRequest(
                     source="shop", origin="ORIGIN_EARLIEST", until=client.call("Barrier", source="shop").location

@@ -1,8 +1,10 @@
 """What the database is given to log."""
 
 import dataclasses
+import os
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
@@ -21,20 +23,18 @@ ORDERS_TABLE = """
 
 def order_rows(first: str, count: int, when: str) -> str:
     return f"""
-        INSERT INTO orders SELECT {first} + g, random() * 1e6, floor(random() * 16), 'new', random() * 5000, 1 + random() * 9,
-            {when}, 'SKU-' || (random() * 50000)::int, random() * 65535,
-            CASE WHEN random() < 0.7 THEN md5(random()::text) || ' leave at the front desk' END
-        FROM generate_series(0, {count - 1}) g"""
+        INSERT INTO orders SELECT id, r % 999983, r / 7 % 16, 'open', r % 499979 / 100.0, r % 10 + 1, {when},
+            'P-' || r % 49999, r / 11 % 65536, CASE WHEN r % 13 > 3 THEN 'ring twice, reference ' || md5(r::text) END
+        FROM generate_series({first}, {first} + {count - 1}) id, LATERAL (SELECT abs(hashint8(id)::bigint) r) hashed"""
 
 
 def order_transaction(t: str) -> str:
-    """Six creates, three modifies and a delete. One modify in ten moves its row to another region."""
+    """Six creates, three modifies and a delete."""
     return f"""
-        {order_rows(f"{t} * 6", 6, f"timestamptz '2026-01-01 00:00Z' + {t} * interval '1.37 s'")};
-        UPDATE orders SET status = 'shipped', amount = amount + 1,
-            region = CASE WHEN random() < 0.1 THEN floor(random() * 16) ELSE region END
-        WHERE id BETWEEN {t} / 2 * 6 AND {t} / 2 * 6 + 2;
-        DELETE FROM orders WHERE id = {t} / 2 * 6 + 4 + {t} % 2"""
+        {order_rows(f"6 * {t}", 6, "clock_timestamp()")};
+        UPDATE orders SET status = 'packed', quantity = quantity + 1, region = (region + (id % 10 = 0)::int) % 16
+        WHERE id BETWEEN 3 * {t} AND 3 * {t} + 2;
+        DELETE FROM orders WHERE id = 3 * {t} + 1"""
 
 
 def loop(transactions: int, body: str) -> Callable[[Any], None]:
@@ -43,8 +43,17 @@ def loop(transactions: int, body: str) -> Callable[[Any], None]:
 
 
 def orders(transactions: int = 100_000) -> Workload:
+    """The load is orders-load.sql in WORKLOAD_DIR if that is set, or else one of the same shape."""
+    if "WORKLOAD_DIR" not in os.environ:
+        return Workload(
+            ["orders"], lambda postgres: postgres.execute(ORDERS_TABLE), loop(transactions, order_transaction("t"))
+        )
+    folder = Path(os.environ["WORKLOAD_DIR"])
+    script = (folder / "orders-load.sql").read_text().replace("0..99999", f"0..{transactions - 1}")
     return Workload(
-        ["orders"], lambda postgres: postgres.execute(ORDERS_TABLE), loop(transactions, order_transaction("t"))
+        ["orders"],
+        lambda postgres: postgres.execute((folder / "orders-schema.sql").read_text()),
+        lambda postgres: postgres.execute(*script.replace("CHECKPOINT;", "").split(";", 1)),
     )
 
 

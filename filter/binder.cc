@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "audit/record.h"
+#include "filter/column_list.h"
 #include "filter/literal.h"
 #include "platform/text.h"
 
@@ -18,7 +18,6 @@ using Kind = Expression::Kind;
 using Type = pb::ColumnType;
 
 constexpr Type kUntyped = pb::COLUMN_TYPE_ANY;
-constexpr uint32_t kFirstComputedId = 1 << 20;  // Above any engine's own.
 constexpr std::array<std::string_view, 6> kComparisonSymbols = {"=", "<>", "<", "<=", ">", ">="};
 
 bool IsInstant(Type type) {
@@ -54,7 +53,9 @@ class Binder {
 
   StatusOr<BoundSelect> Run() {
     BoundSelect bound;
-    DBE_TRY(Project(bound));
+    DBE_TRY(BindColumnList(
+        select_, layout_, [&](const Expression& column) { return Find(column); },
+        [&](const Expression& expression) { return Value(expression); }, bound));
     bound.computed_from = std::exchange(read_, {});
     if (select_.where) {
       DBE_ASSIGN(bound.condition, Truth(*select_.where));
@@ -74,78 +75,6 @@ class Binder {
         several ? fmt::format("several columns match {}; put the exact name in double quotes", column.name.text)
                 : fmt::format("{} has no column {} (it has {})", layout_.dataset(), column.name.text,
                               absl::StrJoin(names_, ", ")));
-  }
-
-  // The column that an expression only recodes, so that different values stay different; null if there is none.
-  static const Expression* Recoded(const Expression& expression) {
-    if (expression.kind == Kind::kColumn) return &expression;
-    const bool recodes =
-        expression.operands.size() == 1 && ((expression.kind == Kind::kCall && expression.text == "hash") ||
-                                            (expression.kind == Kind::kCast && expression.text == "text"));
-    return recodes ? Recoded(expression.operands[0]) : nullptr;
-  }
-
-  StatusOr<std::string> NameOf(const SelectItem& item) const {
-    if (!item.alias.empty()) return item.alias;
-    const Expression* inner = &item.expression;
-    while (inner->kind >= Kind::kCast && !inner->operands.empty()) inner = inner->operands.data();
-    if (inner->kind != Kind::kColumn) return select_.ErrorAt(item.expression.offset, "give this a name with AS");
-    DBE_ASSIGN(const uint32_t column, Find(*inner));
-    return names_[column];
-  }
-
-  Status AddItem(const SelectItem& item, Layout& narrowed, BoundSelect& bound) {
-    DBE_ASSIGN(const std::string name, NameOf(item));
-    if (std::ranges::count(narrowed.columns(), name, &pb::Column::name) > 0) {
-      return select_.ErrorAt(item.expression.offset, "this column is listed twice");
-    }
-    pb::Column column;
-    TermPtr& term = bound.computed.emplace_back();
-    uint32_t& source = bound.projection.columns.emplace_back();
-    if (item.expression.kind == Kind::kColumn) {
-      DBE_ASSIGN(source, Find(item.expression));
-      column = layout_.columns(static_cast<int>(source));
-      column.clear_generated_expression();  // It may name columns that are left out.
-    } else {
-      DBE_ASSIGN(term, Value(item.expression));
-      column.set_type(term->type());
-      column.set_declared_type(DeclaredType(term->type(), layout_.engine()));
-    }
-    if (term || std::ranges::count(narrowed.columns(), column.id(), &pb::Column::id) > 0)
-      column.set_id(kFirstComputedId + narrowed.columns_size());
-    column.set_name(name);
-    *narrowed.add_columns() = std::move(column);
-    return Ok();
-  }
-
-  Status Project(BoundSelect& bound) {
-    Layout narrowed = layout_;
-    narrowed.clear_former_names();
-    narrowed.set_filter(layout_.filter() + fmt::format("{:016x}", Hash(select_.normal_form)));
-    if (select_.columns.empty()) {
-      bound.projection = Projection::Whole(Share(std::move(narrowed)));
-      return Ok();
-    }
-    narrowed.clear_columns();
-    narrowed.clear_unsent_columns();
-    narrowed.clear_key();
-    narrowed.clear_deferrable_key();
-    for (const SelectItem& item : select_.columns) DBE_TRY(AddItem(item, narrowed, bound));
-    for (const uint32_t column : layout_.key()) {
-      const auto kept = std::ranges::find_if(select_.columns, [&](const SelectItem& item) {
-        const Expression* recoded = Recoded(item.expression);
-        return recoded != nullptr && *Find(*recoded) == column;
-      });
-      if (kept == select_.columns.end()) {
-        return select_.ErrorAt(select_.columns.front().expression.offset,
-                               fmt::format("the column list must include {}, which is in the key of {}", names_[column],
-                                           layout_.dataset()));
-      }
-      narrowed.add_key(static_cast<uint32_t>(kept - select_.columns.begin()));
-    }
-    if (std::ranges::all_of(bound.computed, std::logical_not())) bound.computed.clear();
-    bound.projection.layout = Share(std::move(narrowed));
-    return Ok();
   }
 
   // In its own type, or as text if it has none.

@@ -6,7 +6,7 @@ import pytest
 from tests.support import orders
 from tests.support.databases import writing
 from tests.support.replicas import same_table
-from tests.support.site import local_source, wait_for
+from tests.support.site import local_source, wait_to_grow
 
 
 def sync(site, kind, *words):
@@ -26,7 +26,7 @@ def test_each_update_once_after_kills_and_a_torn_line(site, postgres_shop, kind)
     with writing(postgres_shop, orders.churn):
         for _ in range(4):
             client = site.start("dbclient", "sync", "shop", "--to", f"{kind}:out")
-            wait_for(lambda goal=file.stat().st_size + 2000: file.stat().st_size > goal)
+            wait_to_grow(lambda: file.stat().st_size, 2000)
             client.kill()
             with file.open("a") as torn:
                 torn.write("create,1:")

@@ -3,7 +3,6 @@ import random
 
 import pytest
 
-
 from tests.support import orders
 from tests.support.databases import Sqlite, same_rows
 from tests.support.postgres_values import TEXT_ONLY_VALUES, VALUES

@@ -2,9 +2,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support import orders
 from tests.support.databases import Sqlite, same_rows, same_sqlite_tables, writing
-from tests.support.site import local_source, wait_for
+from tests.support.site import local_source, wait_for, wait_to_grow
 
 BANK = (
     "CREATE TABLE accounts (id integer PRIMARY KEY, balance integer); CREATE TABLE ledger (amount integer);"
@@ -74,9 +73,7 @@ def test_pgbench_to_filtered_replicas_through_kills(site, postgres):
     count = lambda: postgres.rows("SELECT count(*) FROM pgbench_history")[0][0]
     with subprocess.Popen([pgbench, "-c2", "-T150", "-R500", postgres.url], stderr=subprocess.DEVNULL) as load:
         try:
-            kill_everything_once(
-                site, director, list(selects), lambda: wait_for(lambda goal=count() + 50: count() > goal)
-            )
+            kill_everything_once(site, director, list(selects), lambda: wait_to_grow(count, 50))
         finally:
             load.terminate()
     wait_for(lambda: not postgres.rows("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"))
@@ -116,7 +113,7 @@ def test_orders_workload_to_filtered_replicas_through_kills(site, postgres, publ
     newest = lambda: postgres.rows("SELECT coalesce(max(id), 0) FROM orders")[0][0]
     command = [postgres.server.bin / "psql", "-qX", "-f", workloads / "orders-load.sql", postgres.url]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as load:
-        progress = lambda: wait_for(lambda goal=newest() + 5000: newest() > goal or load.poll() is not None)
+        progress = lambda: wait_to_grow(newest, 5000, unless=lambda: load.poll() is not None)
         kill_everything_once(site, director, ["west", "loose"], progress)
     assert site.run("dbclient", "tail", "shop", "--from", "earliest", "--once", "--format", "count") == "1000000\n"
     for source in ("west", "loose"):

@@ -45,6 +45,11 @@ def wait_for(condition, what="", timeout=60):
     return value
 
 
+def wait_to_grow(measure, by, unless=lambda: False):
+    goal = measure() + by
+    wait_for(lambda: measure() > goal or unless(), f"more than {goal}")
+
+
 def location(text):
     return tuple(int(part) for part in text.split(":"))
 
