@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "audit/batch.h"
 
 namespace dbe {

@@ -41,6 +41,8 @@ struct TargetFlags {
   Annotator::Mode mode() const {
     return history ? Annotator::Mode::kHistory : audit_columns ? Annotator::Mode::kColumns : Annotator::Mode::kNone;
   }
+  // Whether a locked target was made with the same flags. With `cloning_all`, audit columns may come or go.
+  Status CheckMode(const Target& target, bool cloning_all) const;
   StatusOr<std::unique_ptr<Target>> Open(const std::string& source, bool plain = false) const;
 };
 

@@ -47,6 +47,19 @@ StatusOr<SubscriptionOptions> FollowFlags::Check() const {
   return options;
 }
 
+Status TargetFlags::CheckMode(const Target& target, bool cloning_all) const {
+  for (const auto& [name, state] : target.datasets()) {
+    if (!state.has_layout() || state.dropped() || Annotator::ModeOf(state.layout()) == mode()) continue;
+    if (IsHistory(state.layout()) || history)
+      return Invalid("this target was made {} --history; keep to that, or choose another target",
+                     history ? "without" : "with");
+    if (!cloning_all && !state.stale())
+      return Invalid("this target was made {} --audit-columns; keep to that, or change it with `sync --clone`",
+                     audit_columns ? "without" : "with");
+  }
+  return Ok();
+}
+
 StatusOr<std::unique_ptr<Target>> TargetFlags::Open(const std::string& source, bool plain) const {
   DBE_ASSIGN(const std::string url, Secret(to, ".").Reveal());
   DBE_ASSIGN(std::unique_ptr<Store> store, OpenStore({url, source, plain, raw_csv}));

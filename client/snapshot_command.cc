@@ -42,11 +42,15 @@ Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& fol
   options.patience = kUsualRetryPatience;
   const std::stop_token stop = StopOnSignals().get_token();
   DBE_ASSIGN(const std::unique_ptr<Target> target, target_flags.Open(options.source, /*plain=*/true));
+  DBE_TRY(target->Lock());
+  DBE_TRY(target_flags.CheckMode(*target, /*cloning_all=*/false));
   Annotator annotator(target_flags.mode());
   Stager stager(*target, annotator, options.source);
   FilterPtr local_filter;
   const HostSourceConfig* unprepared =
       config == nullptr ? nullptr : UnpreparedHostSource(*config, options.source, local_filter);
+  // Only its capture objects tell the source's own database from another.
+  if (unprepared != nullptr && target_flags.take_over) return Invalid("--take-over needs a source that is prepared");
   DBE_ASSIGN(const Position position,
              unprepared != nullptr ? ReadDirectly(*config, *unprepared, local_filter, stop, stager)
                                    : Subscription(remote, options, stop).Clone(stager, [](pb::ExtractRequest& request) {

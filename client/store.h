@@ -75,6 +75,8 @@ class TableStore : public Store {
 
   // A name for the data set's table that none of `others` has.
   virtual std::string TableName(const Layout& layout, const DataSetStates& others) const = 0;
+  // Whether this is the database that is captured as that lineage.
+  virtual StatusOr<bool> IsOriginOf(const std::string& lineage) = 0;
   virtual StatusOr<bool> HasTable(const Place& place) = 0;
   virtual Status Create(const Place& staging) = 0;
   virtual Status Drop(const Place& place) = 0;
@@ -109,6 +111,9 @@ inline bool IsHistory(const Layout& layout) { return layout.filter().ends_with("
 Status Rejection(UpdateType type, Location location, const Layout& layout, const std::vector<std::string>& key,
                  const Status& cause);
 Status Rejection(const Batch& batch, const Update& update, const Status& cause);
+
+// For a table that was taken over.
+Status TooNarrow(const pb::Column& column, const std::string& type_at_target);
 
 // For stores in SQL. Rows are (lineage, filter, location), (data set, serialized state), and those of the query below.
 using TextRows = std::vector<std::vector<std::string>>;

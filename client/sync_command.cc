@@ -30,7 +30,8 @@ class Syncer final : public Consumer {
         stop_(std::move(stop)),
         annotator_(target_flags.mode()),
         subscription_(remote, options_, stop_),
-        fresh_(flags_.clone) {}
+        fresh_(flags_.clone || !flags_.clone_tables.empty()),
+        takes_new_lineage_(flags_.clone) {}
 
   Status Run() {
     Retrier retrier(options_.patience, stop_);
@@ -133,18 +134,13 @@ class Syncer final : public Consumer {
     const std::optional<Position> position = target_.position();
     // Another lineage may be another database altogether, which is no reason to replace a replica unasked.
     const bool same_lineage = !position || position->identity.lineage == identity.lineage;
-    if (!same_lineage && !fresh_)
+    if (!same_lineage && !takes_new_lineage_)
       return Refused("{}, with --clone", Message(CheckIdentity(position->identity, identity)));
-    bool refiltered = position && position->identity.filter != identity.filter;
+    DBE_TRY(target_flags_.CheckMode(target_, flags_.clone));
+    const bool refiltered = position && position->identity.filter != identity.filter;
     for (const auto& [name, state] : DataSetStates(target_.datasets())) {
       if (state.has_staged_at() && Position::From(state.staged_at()).identity != identity)
         DBE_TRY(target_.MarkStale(name));
-      if (!state.has_layout() || state.dropped() || Annotator::ModeOf(state.layout()) == annotator_.mode()) continue;
-      if (IsHistory(state.layout()) || annotator_.mode() == Annotator::Mode::kHistory) {
-        return Invalid("this target was made {} --history; keep to that, or choose another target",
-                       IsHistory(state.layout()) ? "with" : "without");
-      }
-      refiltered = true;
     }
     if (refiltered) DBE_TRY(FollowFilter());
     if (cut_off_ && refiltered) cut_off_.reset();
@@ -213,7 +209,7 @@ class Syncer final : public Consumer {
                                              : Stage(target_, stager, stop_, !KeepsAny(target_) && staged_before == 0));
     following_ = true;
     DBE_ASSIGN(const Position merged, Merge(remote_, options_, stop_, annotator_, target_, extract));
-    fresh_ = false;
+    fresh_ = takes_new_lineage_ = false;
     progress_.Erase();
     PrintLine("{}: cloned {} in {}{}, as of {}", options_.source, Count(rows + stager.rows(), "row"),
               Count(tables + stager.tables(), "table"),
@@ -244,6 +240,7 @@ class Syncer final : public Consumer {
   Progress progress_;
 
   bool fresh_;
+  bool takes_new_lineage_;
   bool following_ = false;
   std::optional<Status> cut_off_;  // Until a commit shows that cloning again has helped.
   int collisions_ = 0;

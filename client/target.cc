@@ -150,6 +150,10 @@ Status Target::StartStaging(const LayoutPtr& layout) {
 
 Status Target::BeginStaging(const Position& position, const LayoutList& layouts) {
   DBE_TRY(Begin(/*lock=*/false));
+  if (store_->tables() != nullptr) {
+    DBE_ASSIGN(const bool is_origin, store_->tables()->IsOriginOf(position.identity.lineage));
+    if (is_origin) return Invalid("--to names the source's own database, or a copy that has its capture tables");
+  }
   staging_position_ = position;
   unfinished_ = ById(layouts);
   begun_.clear();
@@ -218,7 +222,7 @@ Status Target::Reshape(const LayoutPtr& layout) {
   const Place place = staged ? StagedPlace(dataset) : RealPlace(dataset);
   if (place.layout->id() == layout->id()) return Ok();
   writers_.erase(place.layout->id());
-  DBE_TRY(Within(dataset, store_->tables()->Alter(place, *layout)));
+  DBE_TRY(store_->tables()->Alter(place, *layout));
   *(staged ? state.mutable_staged() : state.mutable_layout()) = *layout;
   return staged ? Ok() : Write(dataset);
 }

@@ -27,7 +27,7 @@ StatusOr<Annotator::Mode> CheckReplica(const Target& target, const std::string& 
   if (!target.position()) return Refused("the target holds no replica of {}; make one with `dbclient sync`", source);
   Annotator::Mode mode = Annotator::Mode::kNone;
   for (const auto& [name, state] : target.datasets()) {
-    if (state.stale()) return Refused("{} is still being cloned; verify when that has ended", name);
+    if (state.stale()) return Refused("the clone of {} has not finished; let `dbclient sync` finish it first", name);
     if (state.has_layout() && !state.dropped()) mode = Annotator::ModeOf(state.layout());
   }
   if (mode == Annotator::Mode::kHistory)

@@ -1,6 +1,8 @@
 // The lines of a CSV or JSON lines file.
 #pragma once
 
+#include <optional>
+
 #include <string>
 
 #include "audit/json.h"

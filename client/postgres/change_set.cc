@@ -218,8 +218,9 @@ Status ApplyByHalves(const postgres::Connection& connection, std::span<const Cha
     return ApplyByHalves(connection, changes.subspan(changes.size() / 2));
   }
   const Change& change = changes.front();
-  const std::vector<std::string> key =
+  std::vector<std::string> key =
       absl::StrSplit(Absl(HasBefore(change.type) ? change.old_identity : change.new_identity), '\t');
+  std::ranges::replace(key, std::string(postgres::kCopyNull), std::string("NULL"));
   return Rejection(change.type, change.location, *change.table->place.layout, key, status);
 }
 

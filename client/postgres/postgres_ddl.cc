@@ -63,6 +63,17 @@ Layout Bare(Layout layout) {
   return layout;
 }
 
+// Whether the target's column either keeps each value or rejects it. Others would round or cut silently.
+bool Holds(const TargetColumn& target, const Layout& layout, const pb::Column& column) {
+  const Tag tag = TagOf(column.type());
+  if (target.type == SqlType(layout, column) || target.type == "text") return true;
+  if (tag == Tag::kInteger)
+    return target.bare_type == "smallint" || target.bare_type == "integer" || target.bare_type == "bigint" ||
+           target.type == "numeric";
+  if (column.type() == pb::COLUMN_TYPE_TEXT) return target.bare_type == "character varying";
+  return target.type == DeclaredType(column.type(), "postgresql");
+}
+
 bool TakesOnlyNewColumns(const Place& place, const Layout& layout) {
   return place.kind == Place::Kind::kTakenOver || IsHistory(layout);
 }
@@ -91,12 +102,31 @@ Status PostgresDdl::AddLabel(const std::string& type, const std::string& label) 
   return Outside(fmt::format("ALTER TYPE {} ADD VALUE IF NOT EXISTS {}", type, QuoteText(label)));
 }
 
+// Values are written by position, so any change but new attributes at the end must be made by hand.
+Status PostgresDdl::AddAttributes(const pb::UserType& type) const {
+  DBE_ASSIGN(
+      const auto present,
+      connection_.Query("SELECT format('%I %s', attname, format_type(atttypid, atttypmod)) FROM pg_attribute JOIN "
+                        "pg_type t ON typrelid = attrelid "
+                        "WHERE format_type(t.oid, NULL) = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+                        {type.name()}));
+  for (int i = 0; i < type.attributes_size(); ++i) {
+    if (i >= std::ssize(present)) {
+      DBE_TRY(connection_.Run(fmt::format("ALTER TYPE {} ADD ATTRIBUTE {}", type.name(), type.attributes(i))));
+    } else if (present[i][0] != type.attributes(i)) {
+      return Refused("the type {} differs at the target; alter it there to match: {}", type.name(), type.create());
+    }
+  }
+  return Ok();
+}
+
 Status PostgresDdl::EnsureType(const pb::UserType& type) {
   DBE_TRY(EnsureSchema(type.schema()));
   DBE_ASSIGN(
       const auto found,
       connection_.Query("SELECT FROM pg_type WHERE format_type(oid, NULL) = $1 AND oid >= 16384", {type.name()}));
   if (found.empty()) DBE_TRY(CreateOutside(type.create()));
+  if (!type.attributes().empty()) return AddAttributes(type);
   if (!type.is_enum()) return Ok();
   DBE_ASSIGN(const auto rows,
              connection_.Query("SELECT enumlabel FROM pg_enum WHERE format_type(enumtypid, NULL) = $1", {type.name()}));
@@ -161,6 +191,10 @@ Status PostgresDdl::CreateBare(const Place& place, const Layout& layout) {
 Status PostgresDdl::AddMissing(const Place& place, const Layout& to) {
   DBE_ASSIGN(const TargetTable table, TargetTable::Read(connection_, place, to));
   for (const uint32_t column : table.missing) DBE_TRY(AddColumn(table.name, to, to.columns(static_cast<int>(column))));
+  for (const TargetColumn& target : table.columns) {
+    const pb::Column& column = to.columns(static_cast<int>(target.source));
+    if (place.kind == Place::Kind::kTakenOver && !Holds(target, to, column)) return TooNarrow(column, target.type);
+  }
   if (!IsHistory(to) || !place.layout) return Ok();
   // Old and new versions must both fit.
   for (const pb::Column& column : to.columns()) {
@@ -260,8 +294,19 @@ Status PostgresDdl::Alter(const Place& place, const Layout& to) {
 
 Status PostgresDdl::Refit(const Place& place, const Layout& to, bool emptied) {
   if (TakesOnlyNewColumns(place, to)) return AddMissing(place, to);
-  const Layout& from = *place.layout;
   const std::string table = QualifiedName(place, to);
+  Layout from = *place.layout;
+  // A renamed column keeps its place, and the user's indexes on it.
+  for (pb::Column& old : *from.mutable_columns()) {
+    const pb::Column* now = Counterpart(old, to, /*by_name=*/false);
+    if (now == nullptr || Counterpart(old, to, /*by_name=*/true) != nullptr ||
+        std::ranges::count(from.columns(), now->name(), &pb::Column::name) > 0 ||
+        (!emptied && SqlType(from, old) != SqlType(to, *now)))
+      continue;
+    DBE_TRY(
+        Attempt(fmt::format("ALTER TABLE {} RENAME {} TO {}", table, QuoteName(old.name()), QuoteName(now->name()))));
+    old.set_name(now->name());
+  }
   if (KeyClause(from) != KeyClause(to)) {
     DBE_ASSIGN(const auto keys,
                connection_.Query("SELECT conname FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'",

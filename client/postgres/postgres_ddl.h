@@ -31,6 +31,7 @@ class PostgresDdl {
   Status Outside(const std::string& sql);
   Status CreateOutside(const std::string& sql);
   Status EnsureSchema(const std::string& schema);
+  Status AddAttributes(const pb::UserType& type) const;
   Status EnsureType(const pb::UserType& type);
   Status Attempt(const std::string& sql) const;
   Status AddColumn(const std::string& table, const Layout& layout, const pb::Column& column);

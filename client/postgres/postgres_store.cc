@@ -118,6 +118,16 @@ class PostgresStore final : public TableStore {
 
   std::string TableName(const Layout& layout, const DataSetStates& /*others*/) const override { return layout.table(); }
 
+  StatusOr<bool> IsOriginOf(const std::string& lineage) override {
+    DBE_TRY(AwaitBackground());
+    DBE_ASSIGN(const auto rows,
+               connection_.Query("SELECT FROM pg_publication p JOIN pg_replication_slots ON slot_name = pubname AND "
+                                 "database = current_database() "
+                                 "WHERE split_part(obj_description(p.oid, 'pg_publication'), ' ', 1) = $1",
+                                 {lineage}));
+    return !rows.empty();
+  }
+
   StatusOr<bool> HasTable(const Place& place) override {
     DBE_TRY(AwaitBackground());
     DBE_ASSIGN(const postgres::Row row,
@@ -139,7 +149,7 @@ class PostgresStore final : public TableStore {
 
   Status Alter(const Place& place, const Layout& to) override {
     DBE_TRY(FlushForDdl());
-    return ddl_.Alter(place, to);
+    return Within(to.dataset(), ddl_.Alter(place, to));
   }
 
   StatusOr<std::unique_ptr<TableWriter>> Open(const Place& place) override {
@@ -244,7 +254,7 @@ class PostgresStore final : public TableStore {
                                                                             : store_.AwaitBackground());
       DBE_ASSIGN(Table table, store_.Describe(place_, *place_.layout));
       if (!table.exists || !table.missing.empty()) {
-        return Refused("{} is missing from the target, or lacks a column; run again with --clone-table",
+        return Refused("{0} is missing from the target, or lacks a column; run again with --clone-table {0}",
                        place_.layout->dataset());
       }
       if (!table.in_place) table.binary = BinaryRowFormat::For(table);
@@ -276,8 +286,10 @@ class PostgresStore final : public TableStore {
           column.not_null = false;
         } else if (own && from_sqlite && !Fits(cell, column.bare_type)) {
           DBE_TRY(store_.FlushForDdl());
-          LogWarning("{}.{} holds a value that is no {}; making it text at the target", place_.layout->dataset(),
-                     column.name, column.type);
+          if (place_.kind != Place::Kind::kTemporary) {
+            LogWarning("{}.{} holds a value that is no {}; making it text at the target", place_.layout->dataset(),
+                       column.name, column.type);
+          }
           DBE_TRY(store_.ddl_.MakeText(table_->name, column.name));
           column.type = column.bare_type = "text";
         }

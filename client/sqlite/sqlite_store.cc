@@ -84,6 +84,18 @@ class SqliteStore final : public TableStore {
     return name;
   }
 
+  StatusOr<bool> IsOriginOf(const std::string& lineage) override {
+    DBE_ASSIGN(
+        const auto tables,
+        database_.Query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '_dbenterprise_*state'"));
+    for (const sqlite::Row& table : tables) {
+      DBE_ASSIGN(const auto rows,
+                 database_.Query(fmt::format("SELECT 1 FROM {} WHERE lineage = ?", QuoteName(table[0])), lineage));
+      if (!rows.empty()) return true;
+    }
+    return false;
+  }
+
   StatusOr<bool> HasTable(const Place& place) override {
     DBE_ASSIGN(const int64_t count,
                database_.QueryInteger("SELECT count(*) FROM sqlite_schema WHERE name = ? COLLATE NOCASE", place.table));
@@ -96,10 +108,12 @@ class SqliteStore final : public TableStore {
   Status Drop(const Place& place) override { return database_.Run("DROP TABLE IF EXISTS " + QuoteName(place.table)); }
 
   Status Alter(const Place& place, const Layout& to) override {
-    if (place.kind == Place::Kind::kTakenOver || IsHistory(to)) return AddMissingColumns(place, to);
+    if (place.kind == Place::Kind::kTakenOver || IsHistory(to))
+      return Within(to.dataset(), AddMissingColumns(place, to));
     const auto statements = SqliteAlterations(place.table, *place.layout, to);
-    if (!statements) return Refused("its table cannot be altered; run again with --clone-table");
-    for (const std::string& statement : *statements) DBE_TRY(database_.Run(statement));
+    if (!statements)
+      return Refused("{0} cannot be altered at the target; run again with --clone-table {0}", to.dataset());
+    for (const std::string& statement : *statements) DBE_TRY(Within(to.dataset(), database_.Run(statement)));
     return Ok();
   }
 
@@ -177,10 +191,17 @@ class SqliteStore final : public TableStore {
     return names;
   }
 
+  Status CheckHolds(const Place& place, const Layout& layout, const pb::Column& column) const {
+    DBE_ASSIGN(const auto types, database_.Query("SELECT type FROM pragma_table_info(?) WHERE name = ? COLLATE NOCASE",
+                                                 place.table, column.name()));
+    return types.empty() || SqliteTypeHolds(types[0][0], layout, column) ? Ok() : TooNarrow(column, types[0][0]);
+  }
+
   Status AddMissingColumns(const Place& place, Layout layout) const {
     DBE_ASSIGN(const std::set<std::string> present, ColumnsOf(place));
     const std::vector<std::string> names = SqliteColumnNames(layout);
     for (int column = 0; column < layout.columns_size(); ++column) {
+      if (place.kind == Place::Kind::kTakenOver) DBE_TRY(CheckHolds(place, layout, layout.columns(column)));
       if (present.contains(Lower(names[column]))) continue;
       layout.mutable_columns(column)->clear_not_null();
       layout.mutable_columns(column)->clear_default_expression();

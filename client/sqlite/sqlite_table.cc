@@ -37,6 +37,16 @@ std::string Description(const Layout& layout, const pb::Column& column) {
   return text;
 }
 
+enum class Affinity { kNone, kText, kReal, kNumeric };
+
+Affinity AffinityOf(const std::string& type) {
+  const auto has = [&](const char* parts) { return RE2::PartialMatch(Lower(type), parts); };
+  if (has("int")) return Affinity::kNumeric;
+  if (has("char|clob|text")) return Affinity::kText;
+  if (has("blob|^$")) return Affinity::kNone;
+  return has("real|floa|doub") ? Affinity::kReal : Affinity::kNumeric;
+}
+
 std::vector<uint32_t> KeyIds(const Layout& layout) {
   std::vector<uint32_t> ids;
   for (const uint32_t column : layout.key()) ids.push_back(layout.columns(static_cast<int>(column)).id());
@@ -115,6 +125,12 @@ std::optional<std::vector<std::string>> SqliteAlterations(const std::string& tab
   std::ranges::move(renames, std::back_inserter(statements));
   std::ranges::move(drops, std::back_inserter(statements));
   return statements;
+}
+
+bool SqliteTypeHolds(const std::string& type, const Layout& layout, const pb::Column& column) {
+  const Affinity affinity = AffinityOf(type);
+  return affinity == Affinity::kNone || affinity == AffinityOf(SqlType(layout, column)) ||
+         (affinity == Affinity::kReal && IsFloat(TagOf(column.type())));
 }
 
 std::string SqliteRowIndexName(const std::string& table) {

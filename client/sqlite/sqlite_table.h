@@ -17,6 +17,9 @@ std::string SqliteCreateStatement(const Place& place);
 std::optional<std::vector<std::string>> SqliteAlterations(const std::string& table, const Layout& from,
                                                           const Layout& to);
 // Quoted; of the index that finds rows in a table with no key.
+// Whether a column of that declared type stores the values of `column` unchanged.
+bool SqliteTypeHolds(const std::string& type, const Layout& layout, const pb::Column& column);
+
 std::string SqliteRowIndexName(const std::string& table);
 
 }  // namespace dbe

@@ -28,6 +28,10 @@ constexpr char kTypes[] = R"(
     FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) fields (sql, types) ON true
   WHERE t.oid >= 16384 AND (t.typrelid = 0 OR (SELECT relkind FROM pg_class WHERE oid = t.typrelid) = 'c'))";
 
+constexpr char kAttributes[] = R"(
+  SELECT c.reltype, format('%I %s', attname, format_type(atttypid, atttypmod)) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+  WHERE relkind = 'c' AND attnum > 0 AND NOT attisdropped ORDER BY attnum)";
+
 }  // namespace
 
 StatusOr<UserTypes> UserTypes::Read(const postgres::Connection& connection) {
@@ -45,6 +49,10 @@ StatusOr<UserTypes> UserTypes::Read(const postgres::Connection& connection) {
     if (!row[4].empty()) type.marks.push_back(fmt::format("{}={:x}", row[0], Hash(row[4])));
     for (const absl::string_view part : absl::StrSplit(row[5], ' ', absl::SkipEmpty()))
       type.parts.push_back(std::stoul(std::string(part)));
+  }
+  DBE_ASSIGN(const auto attributes, connection.Query(kAttributes));
+  for (const postgres::Row& row : attributes) {
+    if (IsUtf8(row[1])) all.types_[std::stoul(row[0])].definition.add_attributes(row[1]);
   }
   for (const postgres::Row& row : labels) {
     Type& type = all.types_[std::stoul(row[0])];
