@@ -203,7 +203,7 @@ def apply(server: Any, folder: Path) -> None:
 
 
 def clone(server: Any, folder: Path, rows: int = 5_000_000) -> None:
-    create = workloads.ORDERS_TABLE + ";" + workloads.order_rows("0", rows, "now() + g * interval '1 s'") + "; ANALYZE"
+    create = workloads.ORDERS_TABLE + ";" + workloads.order_rows("0", rows, "now() + id * interval '1 s'") + "; ANALYZE"
     workload = workloads.Workload(["orders"], lambda postgres: postgres.execute(create), lambda _: None)
     with contextlib.closing(Backlog(server, folder, workload).load()) as backlog:
         site = backlog.site

@@ -15,7 +15,7 @@ namespace {
 using Change = ChangeSet::Change;
 using Table = ChangeSet::Table;
 
-constexpr size_t kFullSetChanges = 50'000;
+constexpr size_t kFullSetChanges = 100'000;
 constexpr size_t kFullSetBytes = 12 << 20;
 constexpr size_t kBlockBytes = 256 << 10;
 

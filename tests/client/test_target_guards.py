@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import orders
 from tests.support.databases import Sqlite
-from tests.support.site import local_source
+from tests.support.site import local_source, wait_for
 
 
 def sync(url, *words, source="shop"):
@@ -71,3 +71,18 @@ def test_composite_gains_an_attribute(site, postgres, postgres_replica):
     postgres.execute("ALTER TYPE pair ADD ATTRIBUTE c text; UPDATE t SET p = '(1,2,x)'")
     site.sync_to(postgres_replica, "--clone-table", "t")
     assert postgres_replica.rows("SELECT p::text FROM t") == [("(1,2.00,x)",)]
+
+
+def test_running_sync_does_not_follow_into_another_lineage(site, shop):
+    orders.insert(shop, 1)
+    director = site.launch(shop)
+    replica = Sqlite(site.sync("shop"))
+    client = site.start("dbclient", "sync", "shop", "--to", replica.url)
+    wait_for(lambda: site.served_from("shop"))
+    director.stop()
+    site.run("dbserver", "release", "shop")
+    shop.execute("DELETE FROM orders")
+    site.run("dbserver", "prepare", "shop")
+    site.start_director()
+    assert client.wait() == 1
+    assert replica.rows("SELECT id FROM orders") == [(1,)]
