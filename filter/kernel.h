@@ -52,39 +52,44 @@ TermPtr UnaryTerm(pb::ColumnType type, TermPtr operand, WordOf word_of) {
                   });
 }
 
-// For an operation on words that always has a result. With no branch, the compiler does several rows at a time.
-template <typename Operation>
-TermPtr WordwiseTerm(pb::ColumnType type, TermPtr left, TermPtr right, Operation operation) {
-  return MakeTerm(type,
-                  [tag = TagOf(type), left = std::move(left), right = std::move(right), operation](
-                      const Images& images, Column& result) -> const Column& {
-                    const Column& a = left->Evaluate(images);
-                    const Column& b = right->Evaluate(images);
-                    result.tags.resize(images.rows);
-                    result.words.resize(images.rows);
-                    std::transform(a.tags.begin(), a.tags.begin() + images.rows, b.tags.begin(), result.tags.begin(),
-                                   [tag](Tag x, Tag y) { return std::min(x, y) == Tag::kNull ? Tag::kNull : tag; });
-                    std::transform(a.words.begin(), a.words.begin() + images.rows, b.words.begin(),
-                                   result.words.begin(), operation);
-                    std::ranges::transform(result.words, result.tags, result.words.begin(),
-                                           [](int64_t word, Tag of) { return of == Tag::kNull ? 0 : word; });
-                    return result;
-                  });
+// `fill(left, right, rows, result)` gives the result from both operands' columns.
+template <typename Fill>
+TermPtr PairTerm(pb::ColumnType type, TermPtr left, TermPtr right, Fill fill) {
+  return MakeTerm(
+      type,
+      [left = std::move(left), right = std::move(right), fill](const Images& images, Column& result) -> const Column& {
+        const Column& a = left->Evaluate(images);
+        const Column& b = right->Evaluate(images);
+        fill(a, b, images.rows, result);
+        return result;
+      });
 }
 
 // Like UnaryTerm, with `word_of(left, right, row)`.
 template <typename WordOf>
 TermPtr BinaryTerm(pb::ColumnType type, TermPtr left, TermPtr right, WordOf word_of) {
-  return MakeTerm(type,
-                  [tag = TagOf(type), left = std::move(left), right = std::move(right), word_of](
-                      const Images& images, Column& result) -> const Column& {
-                    const Column& a = left->Evaluate(images);
-                    const Column& b = right->Evaluate(images);
-                    return FillWords(tag, images.rows, result, [&](size_t row) -> std::optional<int64_t> {
-                      if (a.tags[row] == Tag::kNull || b.tags[row] == Tag::kNull) return std::nullopt;
-                      return word_of(a, b, row);
-                    });
-                  });
+  const auto fill = [tag = TagOf(type), word_of](const Column& a, const Column& b, size_t rows, Column& result) {
+    FillWords(tag, rows, result, [&](size_t row) -> std::optional<int64_t> {
+      if (a.tags[row] == Tag::kNull || b.tags[row] == Tag::kNull) return std::nullopt;
+      return word_of(a, b, row);
+    });
+  };
+  return PairTerm(type, std::move(left), std::move(right), fill);
+}
+
+// For an operation on words that always has a result. With no branch, the compiler does several rows at a time.
+template <typename Operation>
+TermPtr WordwiseTerm(pb::ColumnType type, TermPtr left, TermPtr right, Operation operation) {
+  const auto fill = [tag = TagOf(type), operation](const Column& a, const Column& b, size_t rows, Column& result) {
+    result.tags.resize(rows);
+    result.words.resize(rows);
+    std::transform(a.tags.data(), a.tags.data() + rows, b.tags.begin(), result.tags.begin(),
+                   [tag](Tag x, Tag y) { return std::min(x, y) == Tag::kNull ? Tag::kNull : tag; });
+    std::transform(a.words.data(), a.words.data() + rows, b.words.begin(), result.words.begin(), operation);
+    std::ranges::transform(result.words, result.tags, result.words.begin(),
+                           [](int64_t word, Tag of) { return of == Tag::kNull ? 0 : word; });
+  };
+  return PairTerm(type, std::move(left), std::move(right), fill);
 }
 
 }  // namespace dbe

@@ -98,12 +98,8 @@ std::string RowsQuery(const std::vector<const TargetColumn*>& columns, std::span
         array += ",NULL";
         continue;
       }
-      array += ",\"";
-      for (const char c : postgres::UnescapeCopyField(field, storage)) {
-        if (c == '"' || c == '\\') array += '\\';
-        array += c;
-      }
-      array += '"';
+      array += ',';
+      AppendArrayItem(postgres::UnescapeCopyField(field, storage), array);
     }
   }
   std::vector<std::string> values;

@@ -1,7 +1,6 @@
 #include "client/postgres/postgres_table.h"
 
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 
@@ -43,11 +42,13 @@ std::string QualifiedName(const Place& place, const Layout& layout) {
          QuoteName(place.table);
 }
 
-std::string ArrayLiteral(const std::vector<std::string>& items) {
-  const auto append_item = [](std::string* out, const std::string& item) {
-    *out += '"' + absl::StrReplaceAll(item, {{"\\", "\\\\"}, {"\"", "\\\""}}) + '"';
-  };
-  return "{" + absl::StrJoin(items, ",", append_item) + "}";
+void AppendArrayItem(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  out += '"';
 }
 
 StatusOr<TargetTable> TargetTable::Read(const postgres::Connection& connection, const Place& place,
@@ -57,7 +58,9 @@ StatusOr<TargetTable> TargetTable::Read(const postgres::Connection& connection, 
   table.exists = !found[0].empty();
   std::vector<std::string> names;
   for (const pb::Column& column : layout.columns()) names.push_back(column.name());
-  DBE_ASSIGN(const auto columns, connection.Query(kColumns, {table.name, ArrayLiteral(names)}));
+  const auto append_name = [](std::string* out, const std::string& name) { AppendArrayItem(name, *out); };
+  DBE_ASSIGN(const auto columns,
+             connection.Query(kColumns, {table.name, "{" + absl::StrJoin(names, ",", append_name) + "}"}));
   std::set<uint32_t> matched;
   for (const postgres::Row& row : columns) {
     if (!row[0].empty()) matched.insert(std::stoul(row[0]));

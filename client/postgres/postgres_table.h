@@ -46,7 +46,7 @@ struct TargetTable {
 
 std::string SchemaOf(const Layout& layout);
 std::string QualifiedName(const Place& place, const Layout& layout);
-// A PostgreSQL array of text.
-std::string ArrayLiteral(const std::vector<std::string>& items);
+// Quoted, for the literal of a PostgreSQL array.
+void AppendArrayItem(std::string_view text, std::string& out);
 
 }  // namespace dbe
