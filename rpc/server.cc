@@ -77,7 +77,8 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ListenConfig& listen, cons
 Server::~Server() {
   parts_->streams->SetPace(Pace::kStopAtQuietPoint);
   parts_->streams->WaitUntilAllEnd(kQuietPointPatience);
-  parts_->server->Shutdown(std::chrono::system_clock::now());
+  // Closing at once could reset a connection whose client has yet to read its last checkpoint.
+  parts_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }
 
 void Server::Adopt(Descriptor connection) {
