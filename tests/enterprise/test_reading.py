@@ -122,7 +122,11 @@ def test_uncached_base_relays_its_host(site, shop):
 
 def test_without_before_images_files_are_smaller_and_replicas_right(site, shop):
     full = f'[source.full]\nupstream = "127.0.0.1:{site.host_port}"\nupstream_source = "shop"\n[source.full.cache]\n'
+    # These values reach the audit as before-images only, however it is cut into frames.
+    orders.insert(shop, *range(1000, 1300))
+    shop.execute("UPDATE orders SET secret = hex(randomblob(40))")
     site.launch(shop, cache="before_images = false", more=WEST + full)
+    shop.execute("DELETE FROM orders")
     for key in range(1, 200, 20):
         orders.insert(shop, *range(key, key + 20))
     for source in ("shop", "west"):
@@ -137,7 +141,7 @@ def test_without_before_images_files_are_smaller_and_replicas_right(site, shop):
     assert moved["before"] == {"id": 1}
     same_sqlite_tables(shop, site.sync("shop"))
     same_rows(Sqlite(site.sync("west")).rows("SELECT * FROM orders"), shop.rows(orders.WEST))
-    assert site.source_status("shop")["bytes"] < 0.9 * site.source_status("full")["bytes"]
+    assert site.source_status("shop")["bytes"] < 0.8 * site.source_status("full")["bytes"]
 
     site.configure(shop, cache="before_images = false", more=WEST + local_source("later", orders.WEST))
     site.wait_until_cached("later")
