@@ -12,6 +12,12 @@ endif()
 option(DBE_WARNINGS_ARE_ERRORS "Fail the build on a compiler warning" OFF)
 option(DBE_TESTS "Build the unit tests" ON)
 
+set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-no-link among them, the fuzzers are built too")
+if(DBE_SANITIZE)
+  add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only)
+  add_link_options(-fsanitize=${DBE_SANITIZE})
+endif()
+
 find_package(absl REQUIRED)
 find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
 find_package(PkgConfig REQUIRED)

@@ -1,8 +1,10 @@
 #include "audit/frame.h"
 
 #include <numeric>
+#include <utility>
 
 #include "audit/record.h"
+#include "platform/text.h"
 
 namespace dbe {
 namespace {
@@ -13,6 +15,7 @@ bool Consistent(const pb::FrameHeader& header) {
   const Location end = Location::From(header.end());
   const uint64_t located = begin == end ? 0 : header.update_count();  // An extract has no runs or transactions.
   return begin <= end && header.update_count() <= kMaxFrameUpdates &&
+         std::cmp_less_equal(header.layout_ids_size(), header.update_count()) &&
          header.run_blocks_size() == header.run_sizes_size() && header.run_gaps_size() == header.run_sizes_size() &&
          header.commit_time_steps_size() == header.transaction_sizes_size() && total(header.run_sizes()) == located &&
          total(header.transaction_sizes()) == located;
@@ -23,6 +26,8 @@ bool Consistent(const pb::FrameHeader& header) {
 Status Frame::Parse(std::string_view from) {
   DBE_ASSIGN(const Record record, ParseRecord(from, header));
   if (!Consistent(header)) return DataLoss("inconsistent frame header");
+  if (header.plain_body_size() > kMaxPlainBodyBytes)
+    return DataLoss("a frame expands past the limit of {}", FormatBytes(kMaxPlainBodyBytes));
   bytes = record.bytes;
   body = record.body;
   return Ok();

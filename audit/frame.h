@@ -3,11 +3,10 @@
 
 #include <string_view>
 
+#include "audit/limits.h"
 #include "audit/location.h"
 
 namespace dbe {
-
-inline constexpr uint32_t kMaxFrameUpdates = 1 << 16;
 
 // The views live as long as the bytes that were parsed.
 struct Frame {

@@ -105,7 +105,7 @@ std::string_view Compress(pb::FrameHeader& header, Scratch& scratch) {
 bool ParseBody(const Frame& frame, Scratch& scratch) {
   std::string_view plain = frame.body;
   if (const size_t size = frame.header.plain_body_size(); size != 0) {
-    if (size > kMaxPlainBodyBytes || ZSTD_getFrameContentSize(plain.data(), plain.size()) != size) return false;
+    if (ZSTD_getFrameContentSize(plain.data(), plain.size()) != size) return false;
     if (!scratch.expander) scratch.expander.reset(ZSTD_createDCtx());
     if (scratch.plain.size() < size) scratch.plain.resize(size);
     if (ZSTD_decompressDCtx(scratch.expander.get(), scratch.plain.data(), size, plain.data(), plain.size()) != size) {
@@ -195,8 +195,13 @@ Status DecodeFrame(const Frame& frame, const LayoutMap& layouts, Batch& batch) {
     batch.images[i].rows = 0;
   }
   Scratch& scratch = Scratch::Get();
-  const bool sound =
-      ParseBody(frame, scratch) && DecodeUpdates(header, scratch, batch) && DecodeImages(*scratch.body, batch);
+  bool sound = ParseBody(frame, scratch) && DecodeUpdates(header, scratch, batch);
+  uint64_t cells = 0;
+  for (const Images& images : batch.images)
+    cells += uint64_t{std::max(images.rows, 1U)} * images.layout->columns_size();
+  if (cells > kMaxFrameCells)
+    return DataLoss("the frame at {} is past the limit of {} cells", batch.begin, kMaxFrameCells);
+  sound = sound && DecodeImages(*scratch.body, batch);
   scratch.ReleaseIfHuge();
   return sound ? Ok() : DataLoss("the frame at {} is malformed", batch.begin);
 }

@@ -7,9 +7,6 @@
 
 namespace dbe {
 
-// Protobuf's own limit is 2 GiB. One update's images must fit in this.
-inline constexpr size_t kMaxPlainBodyBytes = size_t{2000} << 20;
-
 // A frame with the bytes that it views.
 struct OwnedFrame {
   std::string storage;

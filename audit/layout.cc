@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "audit/limits.h"
 #include "platform/text.h"
 #include "sql/quote.h"
 
@@ -26,6 +27,8 @@ Layout NewLayout(std::string_view engine, std::string_view schema, std::string_v
 }
 
 Status CheckLayout(const Layout& layout) {
+  if (layout.columns_size() > kMaxColumns)
+    return Refused("{} has {} columns, past the limit of {}", layout.dataset(), layout.columns_size(), kMaxColumns);
   const auto outside = [&](uint32_t column) { return std::cmp_greater_equal(column, layout.columns_size()); };
   if (std::ranges::none_of(layout.key(), outside) && std::ranges::none_of(layout.deferrable_key(), outside))
     return Ok();

@@ -6,6 +6,9 @@
 #include <bit>
 #include <cstring>
 
+#include "audit/limits.h"
+#include "platform/text.h"
+
 namespace dbe {
 namespace {
 
@@ -26,15 +29,17 @@ uint32_t OwnChecksum(const Prefix& prefix) {
   return Checksum({reinterpret_cast<const char*>(&prefix), offsetof(Prefix, own_checksum)});
 }
 
+size_t SizeOf(const Prefix& prefix) { return sizeof prefix + size_t{prefix.header_size} + prefix.body_size; }
+
 StatusOr<Prefix> ParsePrefix(std::string_view bytes) {
   Prefix prefix = {};
   if (bytes.size() < sizeof prefix) return DataLoss("a record is cut short");
   std::memcpy(&prefix, bytes.data(), sizeof prefix);
   if (prefix.own_checksum != OwnChecksum(prefix)) return DataLoss("bad checksum");
+  if (SizeOf(prefix) > kMaxRecordBytes)
+    return DataLoss("a record is past the limit of {}", FormatBytes(kMaxRecordBytes));
   return prefix;
 }
-
-size_t SizeOf(const Prefix& prefix) { return sizeof prefix + size_t{prefix.header_size} + prefix.body_size; }
 
 }  // namespace
 

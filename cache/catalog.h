@@ -22,10 +22,18 @@ struct NamedReader {
   absl::Time noted = absl::Time();
 };
 
+// The name of a reader that is part of the product. Clients cannot give such names, and so cannot move or forget it.
+inline std::string OwnReaderName(const std::string& name) { return "[" + name + "]"; }
+
 class Catalog {
  public:
   // Creates it, and the folder, if missing.
   static StatusOr<Catalog> Open(const TrailFolder& folder);
+  // For reading a trail whose tip had `identity`. Fails with kDataLoss if the catalog is lost or of another.
+  static StatusOr<Catalog> OpenFor(const TrailFolder& folder, const Identity& identity);
+  // Reads all of it. Fails with kDataLoss.
+  Status Check(const Identity& identity) const;
+  bool HasMoved() const { return database_.HasMoved(); }
 
   // Changes to layouts and notes are durable when the call returns.
 
@@ -55,12 +63,16 @@ class Catalog {
   StatusOr<sqlite::Transaction> Lock() const;
 
  private:
-  explicit Catalog(sqlite::Database database) : database_(std::move(database)) {}
+  Catalog(sqlite::Database database, Path file) : database_(std::move(database)), file_(std::move(file)) {}
+  Status Damaged() const { return DataLoss("{} is damaged or was lost", file_.string()); }
+  // SQLite has no checksums, so each value is stored as a record. Returns its body.
+  StatusOr<std::string> Unseal(const std::string& stored, google::protobuf::MessageLite& header) const;
 
   Status InsertLayouts(const LayoutList& layouts, bool current) const;
   StatusOr<LayoutList> LoadLayouts(const Identity& identity, bool only_current) const;
 
   sqlite::Database database_;
+  Path file_;
 };
 
 }  // namespace dbe

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "audit/layout.h"
 #include "audit/record.h"
 
 namespace dbe {
@@ -16,7 +17,8 @@ constexpr size_t kMostReadAhead = 512 << 10;
 
 }  // namespace
 
-std::string FilePreamble(const pb::FileHeader& header) {
+std::string FilePreamble(pb::FileHeader header) {
+  header.set_version(kFormatVersion);
   std::string preamble(kSignature);
   preamble += kFormatVersion;
   AppendRecord(header, {}, preamble);
@@ -30,14 +32,16 @@ StatusOr<FrameFileReader> FrameFileReader::Open(const Path& path) {
   if (!start.starts_with(kSignature) || start.size() == kSignature.size()) {
     return DataLoss("{} is not an audit file or an extract", path.string());
   }
-  if (const int version = static_cast<uint8_t>(start[kSignature.size()]); version != kFormatVersion) {
-    return Refused("{} has format version {}; this program reads version {}", path.string(), version,
-                   int{kFormatVersion});
-  }
+  const uint32_t version = static_cast<uint8_t>(start[kSignature.size()]);
   reader.offset_ = reader.buffer_begin_ = kSignature.size() + 1;
   DBE_ASSIGN(const std::string_view bytes, reader.PeekRecord());
   const StatusOr<Record> record = ParseRecord(bytes, reader.header_);
   if (!record.ok()) return reader.Damaged(record.status());
+  if (reader.header_.version() != version) return DataLoss("{}: its format version is damaged", path.string());
+  if (version != kFormatVersion)
+    return Refused("{} has format version {}; this program reads version {}", path.string(), version,
+                   int{kFormatVersion});
+  for (const Layout& layout : reader.header_.layouts()) DBE_TRY(Within(path.string(), CheckLayout(layout)));
   reader.first_frame_offset_ = reader.offset_ + record->bytes.size();
   reader.Seek(reader.first_frame_offset_);
   return reader;
@@ -99,6 +103,7 @@ FrameFileBuilder::~FrameFileBuilder() {
 }
 
 Status FrameFileBuilder::Append(std::string_view frames) {
+  DBE_TRY(reserve_.Take(file_.path(), frames.size()));
   DBE_TRY(file_.WriteAt(size_, frames));
   size_ += frames.size();
   return Ok();

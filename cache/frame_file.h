@@ -4,13 +4,14 @@
 #include <string>
 
 #include "audit/frame.h"
+#include "cache/space_reserve.h"
 #include "dbenterprise/v1/storage.pb.h"
 #include "platform/file.h"
 
 namespace dbe {
 
 // The bytes that a file with this header starts with.
-std::string FilePreamble(const pb::FileHeader& header);
+std::string FilePreamble(pb::FileHeader header);
 
 class FrameFileReader {
  public:
@@ -61,6 +62,8 @@ class FrameFileBuilder {
 
  private:
   FrameFileBuilder() = default;
+
+  SpaceReserve reserve_;
 
   File file_;
   uint64_t size_ = 0;

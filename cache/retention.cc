@@ -64,6 +64,7 @@ StatusOr<uint32_t> ApplyRetention(const TrailFolder& folder, const RetentionPoli
     for (const std::string& holder : demand.holders) {
       LogWarning("max_size removes {}, which reader {} has not read", folder.AuditFile(afn).string(), holder);
     }
+    DBE_TRY(folder.SetFirstAfn(afn + 1));
     DBE_TRY(folder.RemoveAuditFile(afn));
     bytes -= std::min(bytes, file.size);
   }

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kAuditSuffix = ".audit";
 constexpr std::string_view kExtractSuffix = ".extract";
+constexpr std::string_view kFirstSuffix = ".first";
 constexpr size_t kMaxTipBytes = 1024;
 constexpr int kTipReadAttempts = 1000;
 
@@ -86,12 +87,30 @@ StatusOr<std::optional<Tip>> TrailFolder::ReadTip() const {
 
 StatusOr<Position> TrailFolder::Earliest() const {
   DBE_ASSIGN(const std::vector<uint32_t> afns, ListAuditFiles());
+  Status damage;
   for (const uint32_t afn : afns) {
     const StatusOr<FrameFileReader> file = FrameFileReader::Open(AuditFile(afn));
     if (file.ok()) return file->begin();
-    if (!absl::IsNotFound(file.status())) return file.status();  // Otherwise retention has just removed it.
+    if (absl::IsNotFound(file.status())) continue;  // Retention has just removed it.
+    if (!absl::IsDataLoss(file.status())) return file.status();
+    damage.Update(file.status());
   }
-  return NotFound("{} holds no audit file", path_.string());
+  return damage.ok() ? NotFound("{} holds no audit file", path_.string()) : damage;
+}
+
+StatusOr<uint32_t> TrailFolder::FirstAfn() const {
+  DBE_ASSIGN(const std::vector<uint32_t> afns, ListAuditFiles());
+  DBE_ASSIGN(const std::vector<std::string> marks, Stems(path_, kFirstSuffix));
+  const uint32_t marked = marks.empty() ? 0 : ParseNumber<uint32_t>(marks.back()).value_or(0);
+  return afns.empty() || (marked != 0 && marked < afns.front()) ? marked : afns.front();
+}
+
+Status TrailFolder::SetFirstAfn(uint32_t afn) const {
+  DBE_ASSIGN(std::vector<std::string> marks, Stems(path_, kFirstSuffix));
+  const auto file = [&](const std::string& stem) { return path_ / (stem + std::string(kFirstSuffix)); };
+  const Path mark = file(fmt::format("{:08}", afn));
+  for (; marks.size() > 1; marks.pop_back()) DBE_TRY(Remove(file(marks.back())));
+  return marks.empty() ? Touch(mark) : Rename(file(marks.front()), mark);
 }
 
 StatusOr<uint64_t> TrailFolder::AuditBytes(uint32_t first_afn) const {

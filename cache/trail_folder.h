@@ -29,6 +29,7 @@ class TrailFolder {
   Path ExtractFile(Location location) const;
   Path TipFile() const { return path_ / "tip"; }
   Path CatalogFile() const { return path_ / "catalog.db"; }
+  Path DamageFolder() const { return path_ / "damage"; }
 
   // Both rising.
   StatusOr<std::vector<uint32_t>> ListAuditFiles() const;
@@ -36,8 +37,13 @@ class TrailFolder {
 
   // Empty when the trail has not been started, or its tip was lost and no writer has opened it since.
   StatusOr<std::optional<Tip>> ReadTip() const;
-  // Where the oldest audit file begins; kNotFound if there is none.
+  // Where the oldest audit file that opens begins; kNotFound if there is none.
   StatusOr<Position> Earliest() const;
+  // The oldest audit file that should be here, which tells one that retention removed from one that is missing.
+  // 0 if the trail has not been started.
+  StatusOr<uint32_t> FirstAfn() const;
+  // Durable when it returns. It needs no room on the disk once it has been set.
+  Status SetFirstAfn(uint32_t afn) const;
   bool HasWriter() const { return IsLocked(TipFile()); }
   // Of the audit files from `first_afn` on.
   StatusOr<uint64_t> AuditBytes(uint32_t first_afn = 0) const;

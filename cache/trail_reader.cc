@@ -25,14 +25,15 @@ Status TrailReader::LookAtTip() {
 
 Status TrailReader::MissingFile() const {
   const uint32_t afn = next_.location.afn;
-  DBE_ASSIGN(const std::vector<uint32_t> afns, folder_.ListAuditFiles());
-  if (afns.empty()) return Unavailable("the trail is being started anew");
-  if (afn >= afns.front()) return DataLoss("{} is missing", folder_.AuditFile(afn).string());
+  DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
+  DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  if (!tip || tip->end.identity != next_.identity) return Unavailable("the trail is being started anew");
+  if (afn >= first_afn) return DataLoss("{} is missing", folder_.AuditFile(afn).string());
   return OutOfRange(
       "audit file {} is no longer kept; the oldest that this server has is {}. Retention removes what a named reader "
       "needs "
       "only under max_size or after `forget`. Clone again",
-      afn, afns.front());
+      afn, first_afn);
 }
 
 Status TrailReader::OpenFile() {
@@ -63,7 +64,7 @@ StatusOr<const Frame*> TrailReader::ReadFrame() {
 Status TrailReader::LoadLayouts(const Frame& frame) {
   const auto known = [&](uint32_t id) { return layouts_.contains(id); };
   if (std::ranges::all_of(frame.header.layout_ids(), known)) return Ok();
-  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder_));
+  DBE_ASSIGN(const Catalog catalog, Catalog::OpenFor(folder_, next_.identity));
   DBE_ASSIGN(LayoutMap stored, catalog.AllLayouts(next_.identity));
   layouts_.merge(stored);
   if (std::ranges::all_of(frame.header.layout_ids(), known)) return Ok();

@@ -56,6 +56,7 @@ Status TrailWriter::Recover() {
   DBE_TRY(Remove(Repack::Workspace(folder_)));
   DBE_ASSIGN(const std::vector<uint32_t> afns, folder_.ListAuditFiles());
   DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  if (afns.empty() && tip) return DataLoss("{} is missing", folder_.AuditFile(tip->end.location.afn).string());
   if (afns.empty()) return tip_file_.Truncate(0);
   DBE_ASSIGN(FrameFileReader file, FrameFileReader::Open(folder_.AuditFile(afns.back())));
   identity_ = file.begin().identity;
@@ -66,8 +67,8 @@ Status TrailWriter::Recover() {
   if (!frame.ok() && !absl::IsDataLoss(frame.status())) return frame.status();
   if (tip && tip->end.identity == identity_ && quiet_end_ < tip->synced) {
     if (!frame.ok()) return frame.status();
-    return DataLoss("{} ends at {}, but audit up to {} had been written", folder_.path().string(), quiet_end_,
-                    tip->synced);
+    return DataLoss("{} is cut or missing: the audit ends at {}, but had been written up to {}",
+                    folder_.AuditFile(quiet_end_.afn).string(), quiet_end_, tip->synced);
   }
   started_ = true;
   DBE_TRY(catalog_.Restart(identity_));
@@ -75,6 +76,8 @@ Status TrailWriter::Recover() {
   DBE_TRY(RollBack());
   // What a killed writer left unsynced is about to be published.
   DBE_TRY(Sync());
+  // So is the name of a file that it had just made.
+  DBE_TRY(SyncDirectory(folder_.path()));
   return Publish();
 }
 
@@ -88,6 +91,8 @@ Status TrailWriter::Start(const Position& begin, const std::string& capture_stat
     for (const Location extract : extracts) DBE_TRY(Remove(folder_.ExtractFile(extract)));
     DBE_ASSIGN(const std::vector<uint32_t> afns, folder_.ListAuditFiles());
     for (const uint32_t afn : afns) DBE_TRY(folder_.RemoveAuditFile(afn));
+    DBE_TRY(folder_.SetFirstAfn(begin.location.afn));
+    DBE_TRY(Remove(folder_.DamageFolder()));
     DBE_TRY(catalog_.Restart(begin.identity));
     DBE_ASSIGN(layouts_, catalog_.AllLayouts(begin.identity));
     identity_ = begin.identity;
@@ -134,6 +139,7 @@ Status TrailWriter::Append(const Frame& frame, const LayoutMap& layouts) {
   return Guarded([&]() -> Status {
     if (frame.begin() != end_) return DataLoss("a frame begins at {} where {} was due", frame.begin(), end_);
     DBE_TRY(OpenNextFile());
+    DBE_TRY(reserve_.Take(file_.path(), frame.bytes.size()));
     DBE_TRY(StoreLayouts(frame, layouts));
     if (unwritten_.size() + frame.bytes.size() > kGatherBytes) {
       DBE_TRY(Flush());
@@ -218,6 +224,16 @@ Status TrailWriter::InstallRepacked() {
   size_ = quiet_size_ = repack_->size();
   index_ = repack_->index();
   gauge_ = repack_->gauge();
+  return Ok();
+}
+
+Status TrailWriter::CheckFiles() const {
+  if (!started_) return Ok();
+  DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  if (!tip || tip->end != published_.end) return DataLoss("{} is damaged or was removed", folder_.TipFile().string());
+  if (catalog_.HasMoved()) return DataLoss("{} was removed", folder_.CatalogFile().string());
+  if (Inspect(file_.path()).value_or(FileFacts()).size < size_ - unwritten_.size())
+    return DataLoss("{} was cut or removed", file_.path().string());
   return Ok();
 }
 

@@ -42,6 +42,9 @@ class TrailWriter {
   // Syncs, publishes and completes any repacking that is worthwhile.
   Status Finish();
 
+  // Fails with kDataLoss if the files that it has open are no longer those that readers find.
+  Status CheckFiles() const;
+
   const TrailFolder& folder() const { return folder_; }
   const Catalog& catalog() const { return catalog_; }
   const Identity& identity() const { return identity_; }
@@ -70,6 +73,7 @@ class TrailWriter {
   const File tip_file_;  // Its lock is the trail's.
   const Catalog catalog_;
   Status failure_;
+  SpaceReserve reserve_;
 
   bool started_ = false;
   Identity identity_;

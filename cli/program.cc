@@ -123,6 +123,8 @@ int Program::Run(int argc, char** argv) {
     const auto chosen = app_->get_subcommands();
     status = Invalid("{}; see `{} {}--help`", error.what(), app_->get_name(),
                      chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
   }
   if (status.ok()) return 0;
   Log(LogLevel::kError, app_->get_name() + ": " + Message(status));

@@ -9,12 +9,16 @@ struct ServerFlags {
   std::string server;
   std::string key;
   std::string ca;
+  std::string certificate;
+  std::string certificate_key;
 };
 
 StatusOr<RemoteAddress> AddressFor(const ServerFlags& flags, const Program& program) {
   RemoteAddress address = {
       .key = Secret(flags.key.empty() ? Environment("DBENTERPRISE_KEY").value_or("") : flags.key, ".")};
   if (!flags.ca.empty()) address.ca = flags.ca;
+  if (!flags.certificate.empty())
+    address.identity = {flags.certificate, flags.certificate_key.empty() ? flags.certificate : flags.certificate_key};
   const StatusOr<Config> config = program.Load();
   if (flags.server.empty()) {
     DBE_TRY(config.status());
@@ -70,7 +74,9 @@ int Main(int argc, char** argv) {
       .Option("--server", server.server, "Default: the configuration's director", "HOST:PORT")
       .Option("--key", server.key,
               "The source's key, env:NAME or file:PATH. Default: $DBENTERPRISE_KEY, then the owner token", "KEY")
-      .Option("--ca", server.ca, "Use TLS, trusting this certificate", "FILE");
+      .Option("--ca", server.ca, "Use TLS, trusting this certificate", "FILE")
+      .Option("--certificate", server.certificate, "For a server that wants one from its clients", "FILE")
+      .Option("--certificate-key", server.certificate_key, "Its private key, unless that is in the same file", "FILE");
   const auto add = [&](const std::string& name, const std::string& summary, std::function<Status(Remote&)> action) {
     return program.Add(name, summary, [&, action = std::move(action)]() -> Status {
       DBE_ASSIGN(RemoteAddress address, AddressFor(server, program));

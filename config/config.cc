@@ -52,7 +52,7 @@ Path ChooseConfigFile(const std::string& given) {
 }
 
 StatusOr<Config> LoadConfig(const Path& file) {
-  const StatusOr<std::string> text = ReadFile(file);
+  const StatusOr<std::string> text = ReadFile(file, kMaxConfigBytes);
   if (absl::IsNotFound(text.status())) {
     return Invalid("there is no configuration at {}; write one with `dbenterprise init`, or give --config",
                    file.string());

@@ -21,9 +21,18 @@ struct TlsConfig {
   Path key;
 };
 
+// Each holds for one serving process.
+struct LimitsConfig {
+  uint64_t connections = 10'000;
+  uint64_t streams = 10'000;  // Calls under way, for each source.
+  absl::Duration unauthenticated = absl::Seconds(30);
+};
+
 struct ListenConfig {
   Endpoint endpoint;
   std::optional<TlsConfig> tls;
+  std::optional<Path> client_ca;
+  LimitsConfig limits;
 };
 
 // Who, besides the owner, may read a source.
@@ -66,6 +75,8 @@ struct HostSourceConfig {
   std::vector<absl::Duration> close_at;  // Since local midnight.
   std::vector<Endpoint> notify;
   std::optional<Path> notify_ca;
+  std::optional<TlsConfig> notify_tls;
+  uint64_t held_log_alarm_bytes = uint64_t{10} << 30;
   std::vector<std::string> on_close;
 };
 
@@ -92,6 +103,7 @@ struct UpstreamConfig {
   std::string source;
   Secret key;
   std::optional<Path> ca;
+  std::optional<TlsConfig> tls;
 };
 
 struct SourceConfig {
@@ -130,6 +142,8 @@ struct Config {
   StatusOr<const HostSourceConfig*> FindHostSource(const std::string& name) const;
   std::vector<const SourceConfig*> CachedLocalsOf(const std::string& base) const;
 };
+
+inline constexpr uint64_t kMaxConfigBytes = 4 << 20;
 
 // `given`, else $DBENTERPRISE_CONFIG, else ./dbenterprise.toml, else the installed file if there is one.
 Path ChooseConfigFile(const std::string& given);

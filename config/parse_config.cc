@@ -57,6 +57,16 @@ void ReadRetention(const Table& table, RetentionPolicy& policy) {
     table.Refuse("remove_after_reads", "must be at least 1; leave it out to turn it off");
 }
 
+void ReadLimits(const Table& server, LimitsConfig& limits) {
+  const std::optional<Table> table = server.Child("limits");
+  if (!table) return;
+  SetIfGiven(limits.connections, table->Count("connections"));
+  SetIfGiven(limits.streams, table->Count("streams"));
+  SetIfGiven(limits.unauthenticated, table->Parsed("unauthenticated", ParseDuration));
+  if (limits.connections == 0 || limits.streams == 0 || limits.unauthenticated == absl::ZeroDuration())
+    server.Refuse("limits", "each must be more than 0");
+}
+
 // An empty list would mean "everything", the opposite of what it says.
 void RefuseIfEmpty(const Table& table, const std::string& key) {
   if (table.Has(key) && table.Texts(key).empty()) table.Refuse(key, "must not be empty; leave it out to mean all");
@@ -121,13 +131,19 @@ class ConfigReader {
     return tables;
   }
 
+  std::optional<TlsConfig> TlsAt(const Table& table, const std::string& key) const {
+    const std::optional<Table> tls = table.Child(key);
+    if (!tls) return std::nullopt;
+    const TlsConfig files = {PathAt(*tls, "certificate").value_or(""), PathAt(*tls, "key").value_or("")};
+    if (files.certificate.empty() || files.key.empty()) table.Refuse(key, "needs `certificate` and `key`");
+    return files;
+  }
+
   void ReadListen(const Table& table, ListenConfig& listen) const {
     SetIfGiven(listen.endpoint, table.Parsed("listen", Endpoint::Parse));
-    if (const std::optional<Table> tls = table.Child("tls")) {
-      listen.tls = {PathAt(*tls, "certificate").value_or(""), PathAt(*tls, "key").value_or("")};
-      if (listen.tls->certificate.empty() || listen.tls->key.empty())
-        table.Refuse("tls", "needs `certificate` and `key`");
-    }
+    listen.tls = TlsAt(table, "tls");
+    if (const std::optional<Table> tls = table.Child("tls")) listen.client_ca = PathAt(*tls, "client_ca");
+    ReadLimits(table, listen.limits);
     if (!table.Boolean("trusted_network").value_or(false) && !listen.tls && !listen.endpoint.IsLoopback()) {
       table.Refuse("listen",
                    "beyond loopback, keys and rows would travel in the clear; set `tls`, or trusted_network = true");
@@ -172,6 +188,8 @@ class ConfigReader {
     source.close_at = table.ParsedList("audit_close_at", ParseTimeOfDay);
     source.notify = table.ParsedList("notify", Endpoint::Parse);
     source.notify_ca = PathAt(table, "notify_ca");
+    source.notify_tls = TlsAt(table, "notify_tls");
+    SetIfGiven(source.held_log_alarm_bytes, table.Parsed("held_log_alarm", ParseSize));
     source.on_close = ReadCommand(table, "on_close");
   }
 
@@ -213,6 +231,7 @@ class ConfigReader {
     }
     source.upstream.key = SecretAt(table, "upstream_key");
     source.upstream.ca = PathAt(table, "upstream_ca");
+    source.upstream.tls = TlsAt(table, "upstream_tls");
     source.on_notify = ReadCommand(table, "on_notify");
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);

@@ -1,23 +1,26 @@
 #include "config/run_folder.h"
 
+#include <algorithm>
+
 #include "platform/system.h"
 #include "platform/text.h"
 
 namespace dbe {
 
-StatusOr<std::string> RunFolder::ReadOrCreate(const std::string& name, const std::string& fresh) const {
+StatusOr<Secret> RunFolder::FindOrCreate(const std::string& name, const std::string& fresh) const {
   const Path file = data_ / name;
   if (!Exists(file)) {
     DBE_ASSIGN(const File lock, LockFile(LockOf("setup"), absl::Seconds(10)));
     if (!Exists(file)) DBE_TRY(ReplaceFile(file, fresh + "\n"));
   }
-  return Secret("file:" + file.string(), data_).RevealKey();
+  return Secret("file:" + file.string(), data_);
 }
 
-StatusOr<std::string> RunFolder::OwnerToken() const { return ReadOrCreate("owner.token", RandomHex(32)); }
+StatusOr<Secret> RunFolder::OwnerToken() const { return FindOrCreate("owner.token", RandomHex(32)); }
 
 StatusOr<std::string> RunFolder::ServerName() const {
-  return ReadOrCreate("server.name", HostName() + "-" + RandomHex(2));
+  DBE_ASSIGN(const Secret name, FindOrCreate("server.name", HostName() + "-" + RandomHex(2)));
+  return name.RevealKey();
 }
 
 StatusOr<File> RunFolder::Claim(const std::string& role, std::string_view program) const {
@@ -40,6 +43,13 @@ StatusOr<std::map<std::string, pb::ProcessReport>> RunFolder::Reports() const {
   return reports;
 }
 
+bool RunFolder::AllAreHealthy() const {
+  const auto reports = Reports();
+  return reports.ok() && std::ranges::all_of(*reports, [&](const auto& entry) {
+           return IsHealthy(entry.second) || !IsRunning(entry.first);
+         });
+}
+
 Status RunFolder::SetPace(Pace pace) const {
   DBE_TRY(MakeDirectories(run_));
   return pace == Pace::kRun ? Remove(run_ / "paused")
@@ -58,10 +68,16 @@ void Reporter::Update(pb::ProcessReport report) {
   if (text != written_ && ReplaceFile(file_, text, /*durable=*/false).ok()) written_ = std::move(text);
 }
 
+bool IsHealthy(const pb::ProcessReport& report) {
+  return std::ranges::all_of(
+      report.faults(), [](const pb::ProcessReport::Fault& fault) { return fault.passing() || fault.source().empty(); });
+}
+
 void AddFault(const std::string& source, const Status& status, pb::ProcessReport& report) {
   if (status.ok()) return;
   pb::ProcessReport::Fault& fault = *report.add_faults();
   fault.set_source(source);
+  fault.set_passing(absl::IsAborted(status));
   fault.set_message(Message(status));
 }
 

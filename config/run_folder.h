@@ -18,7 +18,7 @@ class RunFolder {
   explicit RunFolder(const Config& config) : data_(config.data_directory), run_(data_ / "run") {}
 
   // Both are made on first use. The name tells this installation from others among an upstream's readers.
-  StatusOr<std::string> OwnerToken() const;
+  StatusOr<Secret> OwnerToken() const;
   StatusOr<std::string> ServerName() const;
 
   // A role is "director", "host", "worker-N" or "cache-SOURCE". Its process holds the lock while it runs.
@@ -34,6 +34,9 @@ class RunFolder {
   // By role, whether or not its process still runs.
   StatusOr<std::map<std::string, pb::ProcessReport>> Reports() const;
 
+  // Whether no running process reports a fault that stops its work.
+  bool AllAreHealthy() const;
+
   // The last valid configuration, which the director's children load instead of the operator's file.
   Path AcceptedConfig() const { return run_ / "accepted.toml"; }
 
@@ -47,7 +50,7 @@ class RunFolder {
   }
 
  private:
-  StatusOr<std::string> ReadOrCreate(const std::string& name, const std::string& fresh) const;
+  StatusOr<Secret> FindOrCreate(const std::string& name, const std::string& fresh) const;
 
   Path data_;
   Path run_;
@@ -65,7 +68,8 @@ class Reporter {
   std::string written_;
 };
 
-// Does nothing if `status` is OK.
+bool IsHealthy(const pb::ProcessReport& report);
+// Does nothing if `status` is OK. kAborted, which means "not yet", is a passing fault.
 void AddFault(const std::string& source, const Status& status, pb::ProcessReport& report);
 
 }  // namespace dbe

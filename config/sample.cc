@@ -17,8 +17,7 @@ constexpr char kHost[] = R"(
 # The host server reads the database's log, once.
 [host]
 listen = "127.0.0.1:5000"
-# tls = {{ certificate = "host.pem", key = "host.key" }}   # e.g.; to listen beyond loopback, set this
-# trusted_network = false                                # or set this to true
+{3}
 
 [host.source.{0}]
 database = {1}
@@ -31,12 +30,13 @@ constexpr char kEnterprise[] = R"(
 # The director owns the port that clients connect to.
 [director]
 listen = "127.0.0.1:8099"
+{3}
 
 # A base source: the whole database, cached.
 [source.{0}]
 upstream = {1}
 {2}
-# upstream_ca = "ca.pem"           # e.g.; when the host has tls
+{4}
 # key = "file:clients.key"         # e.g.; what clients other than the owner must present
 
 [source.{0}.cache]
@@ -50,6 +50,14 @@ upstream = {1}
 # key = "file:west.key"
 # [source.west.cache]
 )";
+
+constexpr char kTls[] = R"(tls = { certificate = "tls/server.pem", key = "tls/server.key" }
+# To let in only clients with a certificate, such as tls/client.pem, add to it: client_ca = "tls/ca.pem")";
+constexpr char kNoTls[] =
+    R"(# tls = { certificate = "server.pem", key = "server.key" }   # e.g.; to listen beyond loopback, set this
+# trusted_network = false                                    # or set this to true)";
+constexpr char kUpstreamCa[] = R"(upstream_ca = "host-ca.pem")";
+constexpr char kNoUpstreamCa[] = R"(# upstream_ca = "host-ca.pem"      # e.g.; when a host on another machine has tls)";
 
 std::string Quoted(const std::string& text) {
   return '"' + absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}, {"\r", "\\r"}}) + '"';
@@ -66,9 +74,11 @@ std::string KeyLine(const std::string& name, const std::string& key) {
 std::string SampleConfig(const SampleChoices& choices) {
   std::string text = kPreface;
   if (!choices.database.empty())
-    text += fmt::format(kHost, choices.source, Quoted(choices.database), KeyLine("key", choices.key));
+    text += fmt::format(kHost, choices.source, Quoted(choices.database), KeyLine("key", choices.key),
+                        choices.tls ? kTls : kNoTls);
   if (!choices.upstream.empty()) {
-    text += fmt::format(kEnterprise, choices.source, Quoted(choices.upstream), KeyLine("upstream_key", choices.key));
+    text += fmt::format(kEnterprise, choices.source, Quoted(choices.upstream), KeyLine("upstream_key", choices.key),
+                        choices.tls ? kTls : kNoTls, choices.upstream_ca ? kUpstreamCa : kNoUpstreamCa);
   }
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include <absl/strings/str_split.h>
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
 
@@ -26,10 +27,22 @@ StatusOr<std::string> Secret::Reveal() const {
   return value;
 }
 
+StatusOr<std::vector<std::string>> Secret::RevealKeys() const {
+  DBE_ASSIGN(const std::string text, Reveal());
+  std::vector<std::string> keys = absl::StrSplit(text, '\n', absl::SkipWhitespace());
+  for (std::string& key : keys) {
+    key = Trimmed(key);
+    if (!std::ranges::all_of(key, absl::ascii_isprint)) return Invalid("a key must be printable ASCII");
+    // Such a line is a comment or the frame of a PEM file, which anyone could guess.
+    if (keys.size() > 1 && (key.starts_with('#') || key.starts_with("-----")))
+      return Invalid("a file of keys must hold one key a line and nothing else");
+  }
+  return keys;
+}
+
 StatusOr<std::string> Secret::RevealKey() const {
-  DBE_ASSIGN(const std::string key, Reveal());
-  if (!std::ranges::all_of(key, absl::ascii_isprint)) return Invalid("a key must be one line of printable ASCII");
-  return Trimmed(key);
+  DBE_ASSIGN(const std::vector<std::string> keys, RevealKeys());
+  return keys.empty() ? "" : keys.front();
 }
 
 }  // namespace dbe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "platform/file.h"
 
@@ -17,7 +18,10 @@ class Secret {
   bool empty() const { return given_.empty(); }
   // Errors never show the value.
   StatusOr<std::string> Reveal() const;
-  // Also checks that it can travel as gRPC metadata.
+  // One key a line, each fit to travel as gRPC metadata. A server takes any of them, so that an old and a new one can
+  // overlap.
+  StatusOr<std::vector<std::string>> RevealKeys() const;
+  // The one to present: the first.
   StatusOr<std::string> RevealKey() const;
 
  private:

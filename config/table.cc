@@ -25,6 +25,20 @@ std::string Masked(std::string text) {
   return text;
 }
 
+// The TOML library recurses once for each level of brackets, and for each part of a dotted key.
+bool NestsTooDeeply(std::string text) {
+  constexpr int kMaxDepth = 32;
+  RE2::GlobalReplace(&text, R"re((?s)"""(?:[^\\]|\\.)*?"{3,5}|'''.*?'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#[^\n]*)re",
+                     "");
+  int depth = 0;
+  int dots = 0;
+  return std::ranges::any_of(text, [&](char c) {
+    depth = std::max(0, depth + (c == '[' || c == '{') - (c == ']' || c == '}'));
+    dots = c == '\n' || c == ',' ? 0 : dots + (c == '.');
+    return std::max(depth, dots) > kMaxDepth;
+  });
+}
+
 std::string Dotted(const std::string& path, const std::string& key) { return path.empty() ? key : path + "." + key; }
 
 }  // namespace
@@ -66,6 +80,7 @@ struct Table::Document {
 
 StatusOr<Table> Table::Parse(const std::string& text, const Path& file) {
   if (!IsUtf8(text) || text.find('\0') != std::string::npos) return Invalid("{} must be saved as UTF-8", file.string());
+  if (NestsTooDeeply(text)) return Invalid("{} nests past the limit of 32 levels", file.string());
   auto document = std::make_shared<Document>();
   document->file = file;
   try {

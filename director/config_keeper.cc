@@ -5,7 +5,7 @@
 #include "config/run_folder.h"
 #include "enterprise/source_stacks.h"
 #include "host/engine.h"
-#include "rpc/server.h"
+#include "rpc/tls.h"
 
 namespace dbe {
 namespace {
@@ -72,7 +72,7 @@ Status ConfigKeeper::Accept(const std::string& text) {
 }
 
 bool ConfigKeeper::Reload() {
-  const auto read = [&] { return ReadFile(current_->file).value_or(seen_text_); };
+  const auto read = [&] { return ReadFile(current_->file, kMaxConfigBytes).value_or(seen_text_); };
   const std::string text = read();
   if (text == seen_text_) return false;
   absl::SleepFor(kSettlingTime);

@@ -8,10 +8,10 @@
 
 #include "director/children.h"
 #include "director/config_keeper.h"
+#include "enterprise/mender.h"
 #include "platform/system.h"
 #include "platform/text.h"
 #include "platform/waker.h"
-#include "rpc/remote.h"
 
 namespace dbe {
 namespace {
@@ -23,10 +23,12 @@ struct Crew {
   std::string settings;
   std::optional<Child> steady;
   std::list<NoticeJob> jobs;
+  std::optional<Child> mender;  // For caches that have no steady cacher to do that.
 
   std::vector<Child*> children() {
     std::vector<Child*> all;
     if (steady) all.push_back(&*steady);
+    if (mender) all.push_back(&*mender);
     for (NoticeJob& job : jobs) {
       if (job.child() != nullptr) all.push_back(job.child());
     }
@@ -52,6 +54,9 @@ std::map<std::string, Crew> CrewsFor(const Config& config) {
     const CacheConfig::Start start = source.cache ? source.cache->start : CacheConfig::Start::kManual;
     if (start == CacheConfig::Start::kDirector)
       crew.steady.emplace(role, ChildCommand(config, "dbenterprise", {"cacher", name}), config.directory());
+    if (source.cache && !crew.steady)
+      crew.mender.emplace("mending of " + name, ChildCommand(config, "dbenterprise", {"mender", name}),
+                          config.directory());
     if (start == CacheConfig::Start::kNotify) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kCache);
     if (!source.on_notify.empty()) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kOnNotify);
   }
@@ -91,7 +96,7 @@ class Director {
     DBE_TRY(Remove(run_.QuitOrder()));
     DBE_TRY(keeper_.Start());
     reporter_.Update({});
-    if (config->host) DBE_TRY(AwaitHost(*config));
+    if (config->host) DBE_TRY(AwaitHost());
     DBE_TRY(listener.Listen());
     DBE_TRY(StartLogFile(config->log_directory(), "director"));
     LogInfo("listening on {} with {}", config->director.listen.endpoint.ToString(),
@@ -105,9 +110,7 @@ class Director {
   }
 
  private:
-  Status AwaitHost(const Config& config) {
-    DBE_ASSIGN(const RemoteAddress address, WithOwnerAccess(config, {config.host->listen.endpoint}));
-    Remote remote(address);
+  Status AwaitHost() {
     Child& host = *crews_["host"].steady;
     bool started = false;
     while (SleepUnlessStopped(stop_.get_token(), kWaitStep)) {
@@ -116,8 +119,7 @@ class Director {
                      "not started, because its host did not");
       }
       if (!started) started = host.KeepRunning(run_);
-      // The token goes to the port only once our own host says that it has it.
-      if (run_.IsReporting("host") && !absl::IsUnavailable(remote.ListSources().status())) break;
+      if (run_.IsReporting("host")) break;
     }
     return Ok();
   }
@@ -157,10 +159,23 @@ class Director {
       if (crew.steady) crew.steady->KeepRunning(run_);
       for (NoticeJob& job : crew.jobs) job.Tend();
     }
+    if (absl::Now() >= next_damage_check_) StartMenders();
     for (Child* worker : workers_.children()) worker->Running();
     pb::ProcessReport report;
     AddFault("", Within("configuration", keeper_.fault()), report);
     reporter_.Update(std::move(report));
+  }
+
+  void StartMenders() {
+    next_damage_check_ = absl::Now() + absl::Milliseconds(500);
+    const std::shared_ptr<const Config> config = keeper_.current();
+    for (const auto& [name, source] : config->sources) {
+      if (source.is_local()) continue;
+      std::optional<Child>& mender = crews_[RunFolder::CacheRole(name)].mender;
+      if (!mender || mender->Running(/*quietly=*/true) || !HasSuspects(*config, source)) continue;
+      // Only a run that failed is a reason to pause.
+      if (mender->exit_status() != 0 || !mender->Start().ok()) mender->KeepRunning(run_);
+    }
   }
 
   // The host goes last, since workers may need it to reach a quiet point.
@@ -182,6 +197,7 @@ class Director {
   WorkerPool workers_;
   std::map<std::string, Crew> crews_;  // By role.
   bool at_once_ = false;
+  absl::Time next_damage_check_;
 };
 
 }  // namespace

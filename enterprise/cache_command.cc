@@ -58,7 +58,7 @@ Status RunCacheCommand(const Config& config, const CacheOptions& options) {
   reporter.Update({});
   const absl::Time began = absl::Now();
   const CacheOrder order = {words.range, source->cache->wait, options.extract};
-  Cacher cacher(config, *source, *upstream, order, reporter, stop);
+  Cacher cacher(config, *source, upstream, order, reporter, stop);
   const Status status = Within(source->name, cacher.Run());
   if (!status.ok() && cacher.totals().bytes == 0) return status;
   DBE_ASSIGN(const TrailView cache, TrailView::Read(TrailFolder(source->cache->folder)));
@@ -83,7 +83,7 @@ Status KeepCaching(const Config& config, const std::string& name) {
   Fault fault(source->name);
   const CacheOrder order = {.wait = absl::InfiniteDuration()};
   do {
-    const Status status = Cacher(config, *source, *upstream, order, reporter, stop).Run();
+    const Status status = Cacher(config, *source, upstream, order, reporter, stop).Run();
     if (status.ok()) break;
     fault.Set(status);
     pb::ProcessReport report;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/damage.h"
 #include "rpc/trail_feed.h"
 
 namespace dbe {
@@ -10,31 +11,45 @@ namespace {
 constexpr std::string_view kLocalTier = "local cache";
 constexpr std::string_view kBaseTier = "base cache";
 
-// Reads the cache wherever it has the audit, or is about to, and otherwise what is behind it.
+// Damage is marked for the mender. Until that has given the part up, it is a reason to try again.
+Status AwaitingMender(const TrailFolder& folder, uint32_t part, const Status& status) {
+  if (!absl::IsDataLoss(status) || !DamageMarks(folder).Suspect(part)) return status;
+  return Unavailable("{}; it is being fetched again", Message(status));
+}
+
+// Reads the cache wherever it has the audit, or is about to, and otherwise what is behind it, if that is given.
 class TieredFeed final : public Feed {
  public:
-  TieredFeed(const TrailFolder& folder, const Position& from, std::string tier, Source& behind, Wake wake)
+  TieredFeed(const TrailFolder& folder, const Position& from, std::string tier, Source* behind, Wake wake)
       : folder_(folder),
         identity_(from.identity),
         behind_source_(behind),
         wake_(std::move(wake)),
-        cache_(folder, from, std::move(tier), wake_) {}
+        cache_(folder, from, std::move(tier), wake_) {
+    if (behind == nullptr) cache_.FailIfStartedAnew();
+  }
 
   StatusOr<const Frame*> Next() override {
     const Location position = cache_.reader().position();
     if (position.afn >= first_cached_afn_) {
       StatusOr<const Frame*> frame = cache_.Next();
-      const bool removed = absl::IsOutOfRange(frame.status());
+      damage_ = absl::IsDataLoss(frame.status()) ? frame.status() : Ok();
+      if (!damage_.ok()) {
+        const Status awaited = AwaitingMender(folder_, position.afn, damage_);
+        if (behind_source_ == nullptr) return awaited;
+      }
+      const bool lacks = absl::IsOutOfRange(frame.status()) || !damage_.ok();
       const bool ran_out = frame.ok() && *frame == nullptr;
-      if (!removed && (!ran_out || CacherWillBring())) {
+      if (behind_source_ == nullptr || (!lacks && (!ran_out || CacherWillBring()))) {
         behind_.reset();
         return frame;
       }
-      if (removed) first_cached_afn_ = position.afn + 1;
+      if (lacks) first_cached_afn_ = position.afn + 1;
     }
-    if (!behind_) behind_ = behind_source_.Follow({identity_, cache_.reader().position()}, wake_);
-    DBE_ASSIGN(const Frame* frame, behind_->Next());
-    if (frame != nullptr) cache_.reader().MoveTo(frame->end());
+    if (!behind_) behind_ = behind_source_->Follow({identity_, cache_.reader().position()}, wake_);
+    const StatusOr<const Frame*> frame = behind_->Next();
+    if (absl::IsOutOfRange(frame.status())) DBE_TRY(damage_);
+    if (frame.ok() && *frame != nullptr) cache_.reader().MoveTo((*frame)->end());
     return frame;
   }
 
@@ -53,16 +68,21 @@ class TieredFeed final : public Feed {
 
   const TrailFolder& folder_;
   const Identity identity_;
-  Source& behind_source_;
+  Source* const behind_source_;
   const Wake wake_;
   TrailFeed cache_;
   FeedPtr behind_;
+  Status damage_;                  // Of the cache's file that is being read from behind it.
   uint32_t first_cached_afn_ = 0;  // As far as is known.
 };
 
 }  // namespace
 
 Status CachedSource::NothingCached() const {
+  if (!folder_.HasWriter() && folder_.Earliest().ok() && !folder_.ReadTip().value_or(std::nullopt)) {
+    return AwaitingMender(folder_, DamageMarks::kCatalogAndTip,
+                          DataLoss("{} is damaged or missing", folder_.TipFile().string()));
+  }
   if (folder_.HasWriter() || config_.start == CacheConfig::Start::kDirector)
     return Unavailable("nothing is cached yet");
   return Refused("nothing is cached yet under the present filter, and read = \"only\"; run `dbenterprise cache {}`",
@@ -86,6 +106,11 @@ StatusOr<SourceFacts> CachedSource::Describe() {
 StatusOr<Position> CachedSource::Earliest() {
   DBE_ASSIGN(const SourceFacts facts, Describe());
   StatusOr<Position> cached = folder_.Earliest();
+  // A damaged or missing first file is not to be skipped.
+  const uint32_t first_afn = folder_.FirstAfn().value_or(0);
+  const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
+  if (tip && first_afn != 0 && (!cached.ok() || first_afn < cached->location.afn))
+    cached = Position{tip->end.identity, Location::StartOfFile(first_afn)};
   if (!cached.ok() || cached->identity != facts.end.identity || (role_ == Role::kBaseWithoutFrames && !only()))
     return behind_->Earliest();
   if (only() || cached->location.afn == 1) return cached;
@@ -102,8 +127,10 @@ StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
     StatusOr<LayoutList> layouts = behind_->Layouts(freshness);
     if (!absl::IsUnavailable(layouts.status())) return layouts;
   }
-  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder_));
-  return catalog.CurrentLayouts(tip->end.identity);
+  const StatusOr<Catalog> catalog = Catalog::OpenFor(folder_, tip->end.identity);
+  const StatusOr<LayoutList> layouts = catalog.ok() ? catalog->CurrentLayouts(tip->end.identity) : catalog.status();
+  DBE_TRY(AwaitingMender(folder_, DamageMarks::kCatalogAndTip, layouts.status()));
+  return layouts;
 }
 
 StatusOr<Position> CachedSource::Barrier(const Cancelled& cancelled) {
@@ -115,10 +142,7 @@ StatusOr<Position> CachedSource::Barrier(const Cancelled& cancelled) {
 FeedPtr CachedSource::Follow(const Position& from, Feed::Wake wake) {
   if (role_ == Role::kBaseWithoutFrames) return behind_->Follow(from, std::move(wake));
   const std::string tier(role_ == Role::kLocal ? kLocalTier : kBaseTier);
-  if (!only()) return std::make_unique<TieredFeed>(folder_, from, tier, *behind_, std::move(wake));
-  auto feed = std::make_unique<TrailFeed>(folder_, from, tier, std::move(wake));
-  feed->FailIfStartedAnew();
-  return feed;
+  return std::make_unique<TieredFeed>(folder_, from, tier, only() ? nullptr : behind_.get(), std::move(wake));
 }
 
 StatusOr<std::optional<FrameFileReader>> CachedSource::FindExtract(const Position& end, const ExtractOptions& options) {
@@ -171,8 +195,9 @@ StatusOr<pb::SequencePositions> CachedSource::Sequences(const Cancelled& cancell
 }
 
 Status CachedSource::Acknowledge(const Identity& identity, const NamedReader& reader) {
-  DBE_ASSIGN(const bool moved, NoteReaderAndRetain(folder_, config_.retention, reader));
-  if (!moved) return Ok();
+  const StatusOr<bool> moved = NoteReaderAndRetain(folder_, config_.retention, reader);
+  if (!moved.ok()) DBE_TRY(AwaitingMender(folder_, DamageMarks::kCatalogAndTip, CheckCatalog(folder_, identity)));
+  if (!moved.ok() || !*moved) return moved.status();
   // This cache keeps what the reader needs. At a base it still counts as having read. Upstream knows of it only if it
   // was once served without the cache, and lets it go.
   NamedReader passed = reader;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "cache/damage.h"
 #include "enterprise/extract_store.h"
+#include "enterprise/mender.h"
 #include "enterprise/source_stacks.h"
 #include "platform/text.h"
 
@@ -15,19 +17,10 @@ constexpr absl::Duration kUpkeepInterval = absl::Milliseconds(100);
 constexpr absl::Duration kSyncInterval = absl::Seconds(1);
 constexpr absl::Duration kReviewInterval = absl::Seconds(5);
 constexpr absl::Duration kLongestUnpublished = absl::Milliseconds(25);
+constexpr StatusCode kMendingDue = StatusCode::kAlreadyExists;
+constexpr int kMostMendingPasses = 3;
 constexpr Location kNoEnd = {.afn = UINT32_MAX};
-constexpr char kReaderName[] = "cache";
 constexpr char kImagesDroppedNote[] = "before-images dropped";
-
-// Waits for the feed's next frame. Null if it has caught up.
-StatusOr<const Frame*> AwaitFrame(Feed& feed, const Waker& waker, const Cancelled& cancelled) {
-  while (!cancelled()) {
-    DBE_ASSIGN(const Frame* frame, feed.Next());
-    if (frame != nullptr || feed.caught_up()) return frame;
-    waker.Wait(kUpkeepInterval);
-  }
-  return absl::CancelledError("interrupted");
-}
 
 bool SameLayouts(const LayoutList& a, const LayoutList& b) {
   return std::ranges::equal(a, b, {}, &Layout::id, &Layout::id);
@@ -35,11 +28,11 @@ bool SameLayouts(const LayoutList& a, const LayoutList& b) {
 
 }  // namespace
 
-Cacher::Cacher(const Config& config, const SourceConfig& source, Source& upstream, const CacheOrder& order,
+Cacher::Cacher(const Config& config, const SourceConfig& source, SourcePtr upstream, const CacheOrder& order,
                Reporter& reporter, std::stop_token stop)
     : config_(config),
       source_(source),
-      upstream_(upstream),
+      upstream_(std::move(upstream)),
       order_(order),
       reporter_(reporter),
       stop_(std::move(stop)),
@@ -59,7 +52,14 @@ Status Cacher::Run() {
   const std::stop_callback wake_on_stop(stop_, [this] { waker_.Wake(); });
   Status status;
   do {
-    status = connection_ = Attempt();
+    status = Attempt();
+    // A local cache that is found damaged is set aside rather than ending the attempt.
+    const auto mending_due = [&] {
+      return status.code() == kMendingDue || (status.ok() && !Stopping() && HasSuspects(config_, source_));
+    };
+    for (int pass = 0; pass < kMostMendingPasses && mending_due(); ++pass) status = Attempt();
+    if (status.code() == kMendingDue) status = Unavailable("{}", Message(status));
+    connection_ = status;
     if (base_) {
       DBE_TRY(base_->Rewind());
       locals_->Rewind();
@@ -81,11 +81,30 @@ Status Cacher::Run() {
 
 Status Cacher::OpenCaches() {
   if (base_) return Ok();
-  DBE_ASSIGN(base_, CacheSink::Open(folder_, source_.filter, nullptr));
+  if (const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt))
+    DBE_TRY(Suspecting(CheckCatalog(folder_, tip->end.identity)));
+  StatusOr<std::unique_ptr<CacheSink>> base = CacheSink::Open(folder_, source_.filter, nullptr);
+  DBE_TRY(Suspecting(base.status()));
+  base_ = *std::move(base);
   locals_.emplace(config_, source_, *base_, current_);
   if (!base_->writer().started()) return Ok();
   DBE_ASSIGN(current_, base_->writer().catalog().CurrentLayouts(base_->writer().identity()));
   return Ok();
+}
+
+// Damage to the base cache calls for another attempt, which begins by mending it.
+Status Cacher::Suspecting(const Status& status) {
+  if (!absl::IsDataLoss(status)) return status;
+  const DamageMarks marks(folder_);
+  if (!marks.Suspect(DamageMarks::kCatalogAndTip)) return marks.Loss().ok() ? status : marks.Loss();
+  return Error(kMendingDue, "{}", Message(status));
+}
+
+Status Cacher::Mend() {
+  locals_.reset();
+  base_.reset();
+  written_last_afn_ = 0;
+  return MendCaches(config_, source_, upstream_, WhenStopping());
 }
 
 Status Cacher::CatchUpLocals() {
@@ -110,19 +129,20 @@ Status Cacher::CheckLineage(const Identity& upstream) const {
 }
 
 Status Cacher::Attempt() {
-  const StatusOr<SourceFacts> host = upstream_.Describe();
+  const StatusOr<SourceFacts> host = upstream_->Describe();
   if (host.ok()) DBE_TRY(CheckLineage(host->end.identity));
+  if (host.ok() && HasSuspects(config_, source_)) DBE_TRY(Mend());
   if (host.ok() || (absl::IsUnavailable(host.status()) && folder_.Earliest().ok())) DBE_TRY(OpenCaches());
   DBE_TRY(host.status());
   // Waiting for ever needs no barrier, and so no working database.
   const bool endless = order_.wait == absl::InfiniteDuration();
   const bool range_is_closed = host->end.location >= range_end_;
-  DBE_ASSIGN(Position barrier, endless || range_is_closed ? host->end : upstream_.Barrier(WhenStopping()));
+  DBE_ASSIGN(Position barrier, endless || range_is_closed ? host->end : upstream_->Barrier(WhenStopping()));
   DBE_TRY(Prepare({barrier, host->before_images, host->held_back}));
   if (order_.extract && !extracted_) {
     const ExtractStore extracts(folder_);
     DBE_ASSIGN(const File lock, extracts.Lock(WhenStopping()));
-    DBE_ASSIGN(const FrameFileReader extract, extracts.Take(upstream_, {.cancelled = WhenStopping(), .fresh = true}));
+    DBE_ASSIGN(const FrameFileReader extract, extracts.Take(*upstream_, {.cancelled = WhenStopping(), .fresh = true}));
     extracted_ = true;
     barrier.location = std::max(barrier.location, extract.begin().location);
     if (extract.begin().location.IsPast(range_end_)) {
@@ -135,18 +155,9 @@ Status Cacher::Attempt() {
   return Pump(barrier.location);
 }
 
-StatusOr<Position> Cacher::BeginOfFile(const Identity& identity, uint32_t afn) {
-  const FeedPtr feed = upstream_.Follow({identity, Location::StartOfFile(afn)}, [this] { waker_.Wake(); });
-  DBE_ASSIGN(const Frame* frame, AwaitFrame(*feed, waker_, WhenStopping()));
-  if (frame != nullptr) return Position{identity, frame->begin()};
-  DBE_ASSIGN(const SourceFacts facts, upstream_.Describe());
-  const bool still_empty = facts.end.location.afn == afn && facts.end.location.index == 0;
-  return still_empty ? facts.end : BeginOfFile(identity, afn);
-}
-
 Status Cacher::Prepare(const SourceFacts& host) {
   const Identity& identity = host.end.identity;
-  DBE_ASSIGN(const Position earliest, upstream_.Earliest());
+  DBE_ASSIGN(const Position earliest, upstream_->Earliest());
   DBE_ASSIGN(const std::string images_note, base_->writer().catalog().Note(kImagesDroppedNote));
   bool follows = base_->Follows(identity);
   if (follows && source_.cache->before_images && !images_note.empty()) {
@@ -161,8 +172,8 @@ Status Cacher::Prepare(const SourceFacts& host) {
   }
   std::optional<CacheState> cache;
   if (follows) {
-    DBE_ASSIGN(const Position first, folder_.Earliest());
-    cache = {first.location.afn, base_->writer().newest_afn(), base_->end().afn};
+    DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
+    cache = {first_afn, base_->writer().newest_afn(), base_->end().afn};
   } else if (base_->writer().started()) {
     LogInfo("{}: caching anew, since upstream's lineage or filter, or `before_images`, has changed", source_.name);
   }
@@ -175,8 +186,10 @@ Status Cacher::Prepare(const SourceFacts& host) {
                                              {earliest.location.afn, host_last}));
   if (plan.start || plan.backfill) {
     const uint32_t afn = plan.start.value_or(plan.backfill.value_or(0));
-    DBE_ASSIGN(const Position begin, afn == earliest.location.afn ? earliest : BeginOfFile(identity, afn));
-    DBE_TRY(upstream_.Acknowledge(identity, {kReaderName, acknowledged_ = begin.location}));
+    DBE_ASSIGN(const Position begin, afn == earliest.location.afn && earliest.location.absn != 0
+                                         ? earliest
+                                         : BeginOfFile(*upstream_, identity, afn, WhenStopping()));
+    DBE_TRY(upstream_->Acknowledge(identity, {OwnReaderName("cache"), acknowledged_ = begin.location}));
     if (plan.start) {
       // Readers believe a cache once it has a tip, so its layouts go in first.
       DBE_TRY(base_->writer().catalog().Restart(identity));
@@ -194,34 +207,16 @@ Status Cacher::Prepare(const SourceFacts& host) {
   return Secure();
 }
 
-// Files are gathered aside and moved in newest first, so that the cache has no hole at any moment.
 Status Cacher::Backfill(const Position& begin, uint32_t first_cached_afn) {
-  const TrailFolder aside(folder_.path() / "backfill.tmp");
-  DBE_TRY(Remove(aside.path()));
-  DBE_ASSIGN(std::unique_ptr<CacheSink> sink, CacheSink::Open(aside, source_.filter, nullptr));
-  DBE_TRY(sink->Start(begin));
-  const FeedPtr feed = upstream_.Follow(begin, [this] { waker_.Wake(); });
-  while (sink->end().afn < first_cached_afn) {
-    DBE_ASSIGN(const Frame* frame, AwaitFrame(*feed, waker_, WhenStopping()));
-    if (frame == nullptr) return Unavailable("upstream has less audit than the cache");
-    shared_.Set(*frame, feed->layouts());
-    DBE_TRY(sink->Take(shared_));
-    totals_ = {totals_.updates + frame->header.update_count(), totals_.bytes + frame->bytes.size()};
-  }
-  DBE_TRY(sink->Finish());
-  sink.reset();
-  LayoutList layouts;
-  for (const auto& [id, layout] : feed->layouts()) layouts.push_back(layout);
-  DBE_TRY(base_->writer().catalog().AddLayouts(layouts));
-  for (uint32_t afn = first_cached_afn; afn-- > begin.location.afn;) {
-    if (Exists(aside.IndexFile(afn))) DBE_TRY(Rename(aside.IndexFile(afn), folder_.IndexFile(afn)));
-    DBE_TRY(Rename(aside.AuditFile(afn), folder_.AuditFile(afn)));
-  }
-  return Remove(aside.path());
+  DBE_ASSIGN(const Fetched fetched,
+             Refetch(folder_, *BehindCache(config_, source_, upstream_), begin.identity, begin.location.afn,
+                     Location::StartOfFile(first_cached_afn), WhenStopping()));
+  totals_ = {totals_.updates + fetched.updates, totals_.bytes + fetched.bytes};
+  return Ok();
 }
 
 Status Cacher::RefreshLayouts() {
-  DBE_ASSIGN(LayoutList layouts, upstream_.Layouts(Source::Freshness::kLatest));
+  DBE_ASSIGN(LayoutList layouts, upstream_->Layouts(Source::Freshness::kLatest));
   for (const LayoutPtr& layout : layouts) newest_layout_id_ = std::max(newest_layout_id_, layout->id());
   if (SameLayouts(layouts, current_)) return Ok();
   current_ = std::move(layouts);
@@ -232,7 +227,7 @@ Status Cacher::ReviewLocals(bool rebuild) {
   last_review_ = absl::Now();
   DBE_ASSIGN(Position earliest, folder_.Earliest());
   if (!feeds_locals_from_base()) {
-    DBE_ASSIGN(const Position upstream, upstream_.Earliest());
+    DBE_ASSIGN(const Position upstream, upstream_->Earliest());
     earliest.location = std::max(earliest.location, upstream.location);
   }
   return locals_->Review(earliest, rebuild);
@@ -272,7 +267,7 @@ Status Cacher::Pump(Location barrier) {
   Location position = needed_from();
   const Location first = position;
   inside_transaction_ = false;
-  const FeedPtr feed = upstream_.Follow({base_->writer().identity(), position}, [this] { waker_.Wake(); });
+  const FeedPtr feed = upstream_->Follow({base_->writer().identity(), position}, [this] { waker_.Wake(); });
   absl::Time last_news = absl::Now();
   while (!Stopping()) {
     DBE_TRY(Upkeep(absl::Now()));
@@ -303,6 +298,8 @@ Status Cacher::Upkeep(absl::Time now) {
   if (now - last_upkeep_ < kUpkeepInterval) return Ok();
   last_upkeep_ = now;
   ReadOrders();
+  if (now - last_sync_ >= kSyncInterval && HasSuspects(config_, source_))
+    return Error(kMendingDue, "a cache is damaged");
   if (now - last_sync_ >= kSyncInterval || acknowledged_.afn != base_->writer().synced().afn) DBE_TRY(Secure());
   if (now - last_review_ >= kReviewInterval) {
     // A dropped table leaves no trace in the audit.
@@ -318,8 +315,8 @@ Status Cacher::Upkeep(absl::Time now) {
 // Upstream hears of progress only once it is durable here.
 Status Cacher::Secure() {
   last_sync_ = absl::Now();
-  if (!Exists(folder_.TipFile())) return Refused("the cache folder {} was removed", folder_.path().string());
   TrailWriter& writer = base_->writer();
+  DBE_TRY(Suspecting(writer.CheckFiles()));
   DBE_TRY(writer.Sync());
   locals_->Sync();
   if (written_last_afn_ != writer.newest_afn()) DBE_TRY(WriteLastAfn(folder_, written_last_afn_ = writer.newest_afn()));
@@ -327,7 +324,7 @@ Status Cacher::Secure() {
   if (safe == acknowledged_) return Ok();
   if (safe.afn != acknowledged_.afn) DBE_TRY(ApplyRetention(folder_, source_.cache->retention).status());
   // An acknowledgement that is lost only makes upstream keep more.
-  const Status status = upstream_.Acknowledge(writer.identity(), {kReaderName, acknowledged_ = safe});
+  const Status status = upstream_->Acknowledge(writer.identity(), {OwnReaderName("cache"), acknowledged_ = safe});
   return absl::IsUnavailable(status) ? Ok() : status;
 }
 

@@ -7,6 +7,7 @@
 #include "config/run_folder.h"
 #include "enterprise/cache_range.h"
 #include "enterprise/local_caches.h"
+#include "enterprise/refetch.h"
 #include "platform/waker.h"
 #include "rpc/retry.h"
 #include "rpc/source.h"
@@ -21,18 +22,13 @@ struct CacheOrder {
 
 class Cacher {
  public:
-  struct Totals {
-    uint64_t updates = 0;
-    uint64_t bytes = 0;
-  };
-
   // All must outlive it. The caller holds the source's role.
-  Cacher(const Config& config, const SourceConfig& source, Source& upstream, const CacheOrder& order,
+  Cacher(const Config& config, const SourceConfig& source, SourcePtr upstream, const CacheOrder& order,
          Reporter& reporter, std::stop_token stop);
 
   // Returns at the end of the order, on a stop, or on a failure that waiting does not mend. Call it once.
   Status Run();
-  const Totals& totals() const { return totals_; }
+  const Fetched& totals() const { return totals_; }
 
  private:
   bool feeds_locals_from_base() const { return source_.cache->before_images; }
@@ -40,12 +36,14 @@ class Cacher {
   Cancelled WhenStopping() const;
 
   Status OpenCaches();
+  Status Suspecting(const Status& status);
+  Status Mend();
   Status CatchUpLocals();
   Status Attempt();
   Status CheckLineage(const Identity& upstream) const;
   Status Prepare(const SourceFacts& host);
   Status Backfill(const Position& begin, uint32_t first_cached_afn);
-  StatusOr<Position> BeginOfFile(const Identity& identity, uint32_t afn);
+
   Status RefreshLayouts();
   Status ReviewLocals(bool rebuild = false);
   Status Pump(Location barrier);
@@ -57,7 +55,7 @@ class Cacher {
 
   const Config& config_;
   const SourceConfig& source_;
-  Source& upstream_;
+  const SourcePtr upstream_;
   const CacheOrder& order_;
   Reporter& reporter_;
   const std::stop_token stop_;
@@ -75,7 +73,7 @@ class Cacher {
   Retrier retrier_;
   Status connection_;
   Progress progress_;
-  Totals totals_;
+  Fetched totals_;
 
   bool planned_ = false;
   bool extracted_ = false;

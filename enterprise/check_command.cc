@@ -8,7 +8,7 @@
 #include "host/capture_loop.h"
 #include "host/table_choice.h"
 #include "platform/text.h"
-#include "rpc/server.h"
+#include "rpc/tls.h"
 
 namespace dbe {
 namespace {

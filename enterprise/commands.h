@@ -13,6 +13,8 @@ struct InitOptions {
   std::string name;
   bool host_only = false;
   std::string upstream;
+  bool tls = false;
+  std::vector<std::string> tls_names;
 };
 
 struct CacheOptions {
@@ -26,6 +28,8 @@ Status CheckSetup(const Config& config);
 Status RunCacheCommand(const Config& config, const CacheOptions& options);
 Status ForgetReader(const Config& config, const std::string& source, const std::string& reader);
 Status ShowStatus(const Config& config, bool json);
+// With `suspects_only`, it looks only at what readers have marked.
+Status Scrub(const Config& config, const std::string& source, bool suspects_only);
 Status DumpFile(const Path& file);
 Status Pause(const Config& config, bool now);
 Status Resume(const Config& config);

@@ -81,7 +81,8 @@ Status ForgetReader(const Config& config, const std::string& source, const std::
     const SourceConfig& settings = **served;
     if (settings.cache) entries.push_back({settings.cache->folder, settings.cache->retention, reader});
     const auto& base_cache = settings.is_local() ? config.sources.at(settings.base).cache : std::nullopt;
-    if (base_cache) entries.push_back({base_cache->folder, base_cache->retention, settings.name + "/" + reader});
+    if (base_cache)
+      entries.push_back({base_cache->folder, base_cache->retention, OwnReaderName(settings.name) + " " + reader});
   }
   const StatusOr<const HostSourceConfig*> hosted = config.FindHostSource(source);
   if (hosted.ok()) entries.push_back({(*hosted)->folder, (*hosted)->retention, reader});

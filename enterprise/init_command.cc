@@ -6,6 +6,7 @@
 
 #include "cli/output.h"
 #include "config/sample.h"
+#include "enterprise/certificates.h"
 #include "enterprise/commands.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -56,9 +57,12 @@ Status WriteConfig(const Path& file, const InitOptions& options) {
   choices.upstream = options.host_only ? "" : options.upstream.empty() ? "127.0.0.1:5000" : options.upstream;
   const bool two_machines = options.host_only || !options.upstream.empty();
   if (two_machines) choices.key = std::string("file:") + kKeyFile;
+  choices.tls = options.tls || !options.tls_names.empty();
+  choices.upstream_ca = choices.tls && !options.upstream.empty();
   const std::string text = SampleConfig(choices);
   DBE_TRY(ParseConfig(text, file).status());
   DBE_TRY(MakeDirectories(file.parent_path()));
+  if (choices.tls) DBE_TRY(MakeCertificates(file.parent_path() / "tls", options.tls_names));
   if (const Path key = file.parent_path() / kKeyFile; options.host_only && !Exists(key))
     DBE_TRY(ReplaceFile(key, RandomHex(24) + "\n"));
   DBE_TRY(ReplaceFile(file, text));
@@ -66,12 +70,14 @@ Status WriteConfig(const Path& file, const InitOptions& options) {
   PrintLine("Wrote {}. Next:", file.string());
   const std::string& name = choices.source;
   if (options.host_only) {
-    PrintLine(
-        "  set `listen` under [host] to an address that the other machine reaches, with `tls` or `trusted_network`");
+    PrintLine("  set `listen` under [host] to an address that the other machine reaches{}",
+              choices.tls ? "" : ", with `tls` or `trusted_network`");
+    if (choices.tls) PrintLine("  copy tls/ca.pem to the other machine, as host-ca.pem beside its configuration");
     PrintLine("  copy {} to the other machine, beside its configuration\n  dbserver prepare {}\n  dbserver run",
               kKeyFile, name);
     return Ok();
   }
+  if (choices.upstream_ca) PrintLine("  copy tls/ca.pem from the host's machine to beside this file, as host-ca.pem");
   PrintLine("  {}", two_machines ? fmt::format("copy {} from the host's machine to beside this file", kKeyFile)
                                  : "dbserver prepare " + name);
   PrintLine("  dbdirector run &\n  dbclient sync {} --to sqlite:replica.db", name);

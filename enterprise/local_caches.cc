@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "cache/damage.h"
+
 namespace dbe {
 namespace {
 
-constexpr std::string_view kReaderPrefix = "cache of ";
 constexpr int kCatchUpFrames = 32;
+
+std::string ReaderName(const SourceConfig& local) { return OwnReaderName("cache of " + local.name); }
 
 }  // namespace
 
@@ -16,11 +19,17 @@ LocalCaches::LocalCaches(const Config& config, const SourceConfig& base_config, 
   for (const SourceConfig* local : config.CachedLocalsOf(base_config.name)) locals_.emplace_back(*local);
 }
 
+void LocalCaches::SetFault(Local& local, const Status& status) {
+  local.fault.Set(status);
+  if (absl::IsDataLoss(status))
+    DamageMarks(TrailFolder(local.config.cache->folder)).Suspect(DamageMarks::kCatalogAndTip);
+}
+
 void LocalCaches::ForEachOpen(absl::FunctionRef<Status(Local&)> work) {
   for (Local& local : locals_) {
     if (!local.sink) continue;
     if (const Status status = work(local); !status.ok()) {
-      local.fault.Set(status);
+      SetFault(local, status);
       local.sink->Rewind().IgnoreError();
       local.sink.reset();
     }
@@ -33,7 +42,7 @@ Status LocalCaches::NoteAsReader(Local& local) {
   if (earlier_afn == synced.afn) return Ok();
   DBE_TRY(base_.writer()
               .catalog()
-              .NoteReader({std::string(kReaderPrefix) + local.config.name, synced, /*holds=*/true, /*counts=*/false})
+              .NoteReader({ReaderName(local.config), synced, /*holds=*/true, /*counts=*/false})
               .status());
   return ApplyRetention(local.sink->writer().folder(), local.config.cache->retention).status();
 }
@@ -41,8 +50,7 @@ Status LocalCaches::NoteAsReader(Local& local) {
 Status LocalCaches::Open(Local& local, const Position& earliest, bool rebuild) {
   DBE_TRY(local.config.filter->Project(current_, /*base_has_before_images=*/true).status());
   const TrailFolder folder(local.config.cache->folder);
-  if (!local.sink || !Exists(folder.TipFile())) {
-    local.sink.reset();
+  if (!local.sink) {
     DBE_ASSIGN(local.sink, CacheSink::Open(folder, local.config.filter, [this](uint32_t) { return current_; }));
   }
   const bool follows = local.sink->Follows(earliest.identity);
@@ -60,7 +68,7 @@ Status LocalCaches::Open(Local& local, const Position& earliest, bool rebuild) {
 Status LocalCaches::Review(const Position& earliest, bool rebuild) {
   for (Local& local : locals_) {
     const Status status = Open(local, earliest, rebuild);
-    local.fault.Set(status);
+    SetFault(local, status);
     if (status.ok() || !local.sink) continue;
     local.sink->Finish().IgnoreError();
     local.sink.reset();
@@ -69,9 +77,7 @@ Status LocalCaches::Review(const Position& earliest, bool rebuild) {
   const Catalog& catalog = base_.writer().catalog();
   DBE_ASSIGN(const std::vector<NamedReader> readers, catalog.Readers());
   for (const NamedReader& reader : readers) {
-    const auto is_it = [&](const Local& local) {
-      return std::string(kReaderPrefix) + local.config.name == reader.name;
-    };
+    const auto is_it = [&](const Local& local) { return ReaderName(local.config) == reader.name; };
     if (!reader.counts && std::ranges::none_of(locals_, is_it)) DBE_TRY(catalog.ForgetReader(reader.name).status());
   }
   return Ok();
@@ -95,7 +101,19 @@ StatusOr<bool> LocalCaches::CatchUpFromBase() {
   if (!base_reader_) base_reader_.emplace(base_.writer().folder(), Position{base_.writer().identity(), *from});
   base_reader_->MoveTo(*from);
   for (int frames = 0; frames < kCatchUpFrames; ++frames) {
-    DBE_ASSIGN(const Frame* frame, base_reader_->Next());
+    const StatusOr<const Frame*> read = base_reader_->Next();
+    // Those that need a lost file of the base are set aside, and the base goes on.
+    if (absl::IsDataLoss(read.status())) {
+      const Location at = base_reader_->position();
+      DamageMarks(base_.writer().folder()).Suspect(at.afn);
+      ForEachOpen([&](Local& local) {
+        return local.sink->end().afn == at.afn && local.sink->end() < base_.end()
+                   ? Refused("{}", Message(read.status()))
+                   : Ok();
+      });
+      return false;
+    }
+    DBE_ASSIGN(const Frame* frame, read);
     if (frame == nullptr) return frames > 0;
     shared_.Set(*frame, base_reader_->layouts());
     Take(shared_);
@@ -115,7 +133,7 @@ absl::Time LocalCaches::Publish(absl::Time now) {
 
 void LocalCaches::Sync() {
   ForEachOpen([&](Local& local) -> Status {
-    if (!Exists(local.sink->writer().folder().TipFile())) return Unavailable("its cache folder was removed");
+    DBE_TRY(local.sink->writer().CheckFiles());
     DBE_TRY(local.sink->writer().Sync());
     return NoteAsReader(local);
   });

@@ -53,6 +53,7 @@ class LocalCaches {
 
   Status Open(Local& local, const Position& earliest, bool rebuild);
   Status NoteAsReader(Local& local);
+  static void SetFault(Local& local, const Status& status);
   void ForEachOpen(absl::FunctionRef<Status(Local&)> work);
 
   CacheSink& base_;

@@ -18,6 +18,8 @@ int main(int argc, char** argv) {
       .Option("--name", init.name, "Default: the database's name", "SOURCE")
       .Flag("--host-only", init.host_only, "For the database's machine, of two")
       .Option("--upstream", init.upstream, "For the other machine: where the host listens", "ADDRESS")
+      .Flag("--tls", init.tls, "Make certificates in tls/, and use them")
+      .Option("--tls-name", init.tls_names, "Another name or address by which clients reach this machine", "NAME")
       .Examples({"dbenterprise init sqlite:shop.db", "dbenterprise init postgresql://app@localhost/shop --host-only",
                  "dbenterprise init --upstream db1:5000 --name shop"});
   program.Add("check", "Check the configuration, databases, upstreams, filters and disk space", dbe::CheckSetup)
@@ -36,6 +38,14 @@ int main(int argc, char** argv) {
                   [&](const Config& config) { return ShowStatus(config, json); })
       .Flag("--json", json, "For scripts")
       .Examples({"dbenterprise status", "dbenterprise status --json"});
+  program
+      .AddControl("scrub", "Check every file of a source, and fetch again what is damaged",
+                  [&](const Config& config) { return Scrub(config, source, /*suspects_only=*/false); })
+      .Required("SOURCE", source, "A cached source, whose local sources are checked too, or a host source")
+      .Examples({"dbenterprise scrub shop"});
+  program.Add("mender", "", [&](const Config& config) { return Scrub(config, source, /*suspects_only=*/true); })
+      .Required("SOURCE", source, "")
+      .Hidden();
   program.Add("dump", "Print an audit file or an extract as JSON lines", [&] { return dbe::DumpFile(name); })
       .Required("FILE", name, "An .audit or .extract file")
       .Examples({"dbenterprise dump data/cache/shop/00000001.audit"});

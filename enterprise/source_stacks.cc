@@ -16,6 +16,13 @@ SourcePtr WithCache(const SourceConfig& source, CachedSource::Role role, SourceP
                                         std::move(behind));
 }
 
+// Local sources are filtered before the images are dropped.
+SourcePtr UnderLocals(const SourceConfig& base, const SourcePtr& upstream) {
+  return WithCache(base,
+                   base.filter->changes_nothing() ? CachedSource::Role::kBase : CachedSource::Role::kBaseWithoutFrames,
+                   upstream);
+}
+
 }  // namespace
 
 bool HasOwnUpstream(const Config& config, const SourceConfig& base) {
@@ -24,12 +31,18 @@ bool HasOwnUpstream(const Config& config, const SourceConfig& base) {
 
 StatusOr<SourcePtr> MakeUpstream(const Config& config, const SourceConfig& base, const std::string& password) {
   const UpstreamConfig& upstream = base.upstream;
-  DBE_ASSIGN(
-      const RemoteAddress address,
-      WithOwnerAccess(config, {upstream.endpoint,
-                               password.empty() ? upstream.key : Secret(password, config.directory()), upstream.ca}));
+  DBE_ASSIGN(const RemoteAddress address,
+             WithOwnerAccess(config,
+                             {upstream.endpoint, password.empty() ? upstream.key : Secret(password, config.directory()),
+                              upstream.ca, upstream.tls}));
   DBE_ASSIGN(const std::string server, RunFolder(config).ServerName());
   return std::make_shared<RemoteSource>(address, upstream.source, fmt::format("{}/{}/", server, base.name));
+}
+
+SourcePtr BehindCache(const Config& config, const SourceConfig& source, const SourcePtr& upstream) {
+  if (!source.is_local()) return FilteredSource::Wrap(upstream, source.filter);
+  return FilteredSource::Wrap(UnderLocals(config.sources.at(source.base), upstream), source.filter,
+                              OwnReaderName(source.name) + " ");
 }
 
 Status SourceStacks::Configure(const Config& config) {
@@ -46,17 +59,12 @@ Status SourceStacks::Configure(const Config& config) {
   };
   for (const auto& [name, base] : config.sources) {
     if (base.is_local()) continue;
-    DBE_ASSIGN(const SourcePtr upstream, MakeUpstream(config, base));
-    offer(base, WithCache(base, CachedSource::Role::kBase, FilteredSource::Wrap(upstream, base.filter)));
-    // Local sources are filtered before the images are dropped.
-    next.under_locals_[name] = base.filter->changes_nothing()
-                                   ? next.offerings_[name]->source
-                                   : WithCache(base, CachedSource::Role::kBaseWithoutFrames, upstream);
+    DBE_ASSIGN(next.upstreams_[name], unchanged(base) ? upstreams_[name] : MakeUpstream(config, base));
   }
-  for (const auto& [name, local] : config.sources) {
-    if (!local.is_local()) continue;
-    offer(local, WithCache(local, CachedSource::Role::kLocal,
-                           FilteredSource::Wrap(next.under_locals_[local.base], local.filter, name + "/")));
+  for (const auto& [name, source] : config.sources) {
+    const SourcePtr behind = BehindCache(config, source, next.upstreams_[source.is_local() ? source.base : name]);
+    offer(source,
+          WithCache(source, source.is_local() ? CachedSource::Role::kLocal : CachedSource::Role::kBase, behind));
   }
   *this = std::move(next);
   return Ok();

@@ -14,6 +14,9 @@ StatusOr<SourcePtr> MakeUpstream(const Config& config, const SourceConfig& base,
 // Whether this configuration starts the upstream itself.
 bool HasOwnUpstream(const Config& config, const SourceConfig& base);
 
+// What a source's cache holds a copy of, given its base's upstream.
+SourcePtr BehindCache(const Config& config, const SourceConfig& source, const SourcePtr& upstream);
+
 // Stacks each configured source from its caches, filter and upstream. Nothing connects yet.
 class SourceStacks {
  public:
@@ -24,7 +27,7 @@ class SourceStacks {
  private:
   Offerings offerings_;
   std::map<std::string, std::string> settings_;
-  std::map<std::string, SourcePtr> under_locals_;  // What the local sources of each base are stacked on.
+  std::map<std::string, SourcePtr> upstreams_;  // By base source.
 };
 
 }  // namespace dbe

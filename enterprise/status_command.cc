@@ -1,9 +1,15 @@
 // dbenterprise status. It reads the trails and the processes' reports, so it works whether or not anything runs.
 #include "cli/output.h"
+
+#include <future>
+#include <thread>
+#include "cache/damage.h"
 #include "cli/policy_json.h"
 #include "cli/trail_view.h"
 #include "config/run_folder.h"
 #include "enterprise/commands.h"
+#include "host/engine.h"
+#include "platform/text.h"
 
 namespace dbe {
 namespace {
@@ -14,6 +20,7 @@ struct SourceStatus {
   std::string state;
   std::string fault;
   std::optional<TrailView> trail;
+  std::optional<uint64_t> held_log_bytes;
   std::vector<pb::ProcessReport::Client> clients;
 };
 
@@ -41,7 +48,24 @@ void AddClients(const pb::ProcessReport& report, SourceStatus& source) {
 void AddTrail(const Path& folder, SourceStatus& source) {
   StatusOr<TrailView> trail = TrailView::Read(TrailFolder(folder));
   if (!trail.ok()) source.fault = Message(trail.status());
+  if (source.fault.empty()) source.fault = Message(DamageMarks(TrailFolder(folder)).Loss());
   source.trail = std::move(trail).value_or(TrailView());
+}
+
+// It matters most when capture is stopped, so the database itself is asked. One that hangs must not hang status.
+std::optional<uint64_t> HeldLogBytes(const Config& config, const HostSourceConfig& source) {
+  StatusOr<std::unique_ptr<Engine>> engine = MakeEngine(config, source);
+  if (!engine.ok()) return std::nullopt;
+  std::packaged_task<StatusOr<uint64_t>()> ask([engine = *std::move(engine)] { return engine->HeldLogBytes(); });
+  std::future<StatusOr<uint64_t>> answer = ask.get_future();
+  std::thread asking(std::move(ask));
+  if (answer.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
+    asking.detach();
+    return std::nullopt;
+  }
+  asking.join();
+  const StatusOr<uint64_t> bytes = answer.get();
+  return bytes.ok() ? std::optional(*bytes) : std::nullopt;
 }
 
 StatusOr<Overview> Gather(const Config& config) {
@@ -56,6 +80,7 @@ StatusOr<Overview> Gather(const Config& config) {
         overview.hosted.emplace_back(SourceStatus{.name = name, .fault = FaultOf(reports["host"], name)});
     AddTrail(settings.folder, source);
     AddClients(reports["host"], source);
+    if (source.trail->tip) source.held_log_bytes = HeldLogBytes(config, settings);
     source.state = !source.trail->tip                     ? "not prepared"
                    : !overview.processes.contains("host") ? "stopped"
                    : source.fault.empty()                 ? "capturing"
@@ -82,6 +107,7 @@ void PrintSource(const SourceStatus& source) {
   PrintLine("  {}{}: {}{}", source.name, source.base.empty() ? "" : " (from " + source.base + ")", source.state,
             source.trail ? "; " + source.trail->Summary() : "");
   if (!source.fault.empty()) PrintLine("    {}", source.fault);
+  if (source.held_log_bytes) PrintLine("    the database holds back {} of log", FormatBytes(*source.held_log_bytes));
   if (source.trail) source.trail->PrintReaders("    ");
   std::vector<std::vector<std::string>> rows;
   for (const pb::ProcessReport::Client& client : source.clients) {
@@ -126,6 +152,7 @@ void WriteSource(const SourceStatus& source, JsonLines& out) {
     out.Key("state").Text(source.state);
     if (!source.fault.empty()) out.Key("fault").Text(source.fault);
     if (source.trail) source.trail->Members(out);
+    if (source.held_log_bytes) out.Key("held_log_bytes").Unsigned(*source.held_log_bytes);
     out.Key("clients").Array(source.clients, [&](const auto& client) { WriteClient(client, out); });
   });
 }

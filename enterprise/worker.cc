@@ -20,6 +20,7 @@ namespace {
 
 // With many clients, reporting them all ten times a second would be most of an idle worker's work.
 constexpr int kClientsReportedPerTick = 100;
+constexpr int kTicksBetweenHealthChecks = 10;
 
 class NotificationService final : public pb::Notification::Service {
  public:
@@ -54,8 +55,8 @@ class NotificationService final : public pb::Notification::Service {
         DBE_TRY(ReplaceFile(run_.PendingNotice(name, "on_notify"), notice.SerializeAsString()));
     }
     if (taken) return Ok();
-    LogWarning("refused a notice from {}", caller.address);
-    return absl::UnauthenticatedError("the director has no source with this upstream source and `upstream_key`");
+    return caller.Refuse(absl::UnauthenticatedError(
+        "a notice must name an upstream source of the director, and present its `upstream_key`"));
   }
 
   const Gate& gate_;
@@ -72,8 +73,8 @@ Status RunWorker(const Config& config, const std::string& role) {
   const RunFolder run(config);
   DBE_ASSIGN(const File lock, run.Claim(role, role));
   DBE_TRY(StartLogFile(config.log_directory(), role));
-  DBE_ASSIGN(const std::string owner_token, run.OwnerToken());
-  Gate gate(owner_token);
+  DBE_ASSIGN(const Secret owner_token, run.OwnerToken());
+  Gate gate(owner_token, config.director.listen.limits);
   SourceStacks stacks;
   DBE_TRY(stacks.Configure(config));
   gate.Offer(stacks.offerings());
@@ -102,6 +103,8 @@ Status RunWorker(const Config& config, const std::string& role) {
 
   const SocketChannel director = SocketChannel::FromStandardInput();
   Reporter reporter(run, role);
+  server->SetHealthy(run.AllAreHealthy());
+  uint64_t ticks = 0;
   int ticks_to_report = 0;
   const auto take_connection = [&] {
     Descriptor connection = director.Receive();
@@ -111,8 +114,9 @@ Status RunWorker(const Config& config, const std::string& role) {
   };
   Patrol(stop.get_token(), director.socket(), take_connection, [&] {
     follow_orders();
+    if (ticks++ % kTicksBetweenHealthChecks == 0) server->SetHealthy(run.AllAreHealthy());
     if (ticks_to_report-- > 0) return;
-    pb::ProcessReport report = server->Report();
+    pb::ProcessReport report = server->Tend();
     ticks_to_report = report.clients_size() / kClientsReportedPerTick;
     report.set_paused(pace != Pace::kRun);
     reporter.Update(std::move(report));

@@ -140,9 +140,14 @@ Status CaptureLoop::RunConnected(const std::stop_token& stop) {
              TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kRetryInterval));
   DBE_ASSIGN(const std::unique_ptr<Journal> journal, Journal::Open(*writer, config_.audit_file_bytes));
   DBE_ASSIGN(const std::unique_ptr<Capture> capture, engine_->Connect({*journal, waker_, stop}));
+  absl::Time next_file_check;
   while (!stop.stop_requested()) {
     const Status tasks = RunTasks(*capture, *journal);
     if (!absl::IsAborted(tasks)) DBE_TRY(tasks);
+    if (absl::Now() >= next_file_check) {
+      DBE_TRY(writer->CheckFiles());
+      next_file_check = absl::Now() + kRetryInterval;
+    }
     DBE_TRY(capture->Poll(std::min(tasks.ok() ? kRetryInterval : kWaitingTaskInterval, next_close - absl::Now())));
     fault_.Set(tasks.ok() ? capture->waiting() : tasks);
     if (absl::Now() >= next_close) {

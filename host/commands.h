@@ -9,6 +9,7 @@ namespace dbe {
 
 Status PrepareSource(const Config& config, const std::string& name, bool dry_run);
 Status ReleaseSource(const Config& config, const std::string& name, bool dry_run);
+Status ResetSource(const Config& config, const std::string& name);
 // Until a signal stops it.
 Status RunHost(const Config& config);
 Status CloseAuditFile(const Config& config, const std::string& name);

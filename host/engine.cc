@@ -49,8 +49,8 @@ void AddPosition(const Layout& layout, const pb::Column& column, int64_t last_va
 
 Status Gap(const std::string& source, std::string_view cause) {
   return DataLoss(
-      "capture has stopped, since updates may be missing: {0}. To start anew, run `dbserver release {1}` and "
-      "`dbserver prepare {1}`; clients must then clone again",
+      "capture has stopped, since updates may be missing: {}. To start anew, run `dbserver reset {}`; clients must "
+      "then clone again",
       cause, source);
 }
 

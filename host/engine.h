@@ -81,6 +81,8 @@ class Engine {
   // A snapshot that has no position, and so needs no preparation.
   virtual StatusOr<Extraction> OpenPlainExtraction() const = 0;
   virtual StatusOr<pb::SequencePositions> Sequences(const LayoutList& layouts) const = 0;
+  // How much the database keeps only because it is, or may be, still to be captured.
+  virtual StatusOr<uint64_t> HeldLogBytes() const = 0;
   // If Prepare fails, it leaves the database as it was.
   virtual StatusOr<Plan> Prepare(const std::string& lineage, Action action) const = 0;
   virtual StatusOr<Plan> Release(Action action) const = 0;

@@ -30,7 +30,7 @@ StatusOr<Position> HostSource::Earliest() {
 
 StatusOr<LayoutList> HostSource::Layouts(Freshness /*freshness*/) {
   DBE_ASSIGN(const Tip tip, ReadTip());
-  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder_));
+  DBE_ASSIGN(const Catalog catalog, Catalog::OpenFor(folder_, tip.end.identity));
   return catalog.CurrentLayouts(tip.end.identity);
 }
 

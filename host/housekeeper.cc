@@ -15,6 +15,7 @@ namespace {
 constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
+constexpr absl::Duration kHeldLogInterval = absl::Seconds(10);
 constexpr char kOnClose[] = "on_close";
 
 // Takes the last file that it has dealt with and the newest closed one; returns the last that it has now dealt with.
@@ -58,7 +59,7 @@ std::jthread AfterEachClose(const HostSourceConfig& source, const std::string& n
 }
 
 NamedReader OnCloseReader(uint32_t done, bool holds) {
-  return {kOnClose, Location::StartOfFile(done + 1), holds, /*counts=*/false};
+  return {OwnReaderName(kOnClose), Location::StartOfFile(done + 1), holds, /*counts=*/false};
 }
 
 StatusOr<uint32_t> RunOnClose(const Config& config, const HostSourceConfig& source, uint32_t afn,
@@ -87,6 +88,16 @@ Status HoldForOnClose(const HostSourceConfig& source) {
   return catalog.NoteReader(OnCloseReader(ParseNumber<uint32_t>(done).value_or(0), !source.on_close.empty())).status();
 }
 
+// A database that cannot be asked is capture's fault to report.
+void WatchHeldLog(const HostSourceConfig& source, const Engine& engine, Fault& fault, const std::stop_token& stop) {
+  do {
+    const bool over = engine.HeldLogBytes().value_or(0) > source.held_log_alarm_bytes;
+    fault.Set(
+        over ? Refused("the database holds back more than {} of log for us", FormatBytes(source.held_log_alarm_bytes))
+             : Ok());
+  } while (SleepUnlessStopped(stop, fault.status().ok() ? kHeldLogInterval : kRetryInterval));
+}
+
 void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token& stop) {
   const TrailFolder folder(source.folder);
 
@@ -103,7 +114,7 @@ void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token&
 }  // namespace
 
 Status SendNotice(const Config& config, const HostSourceConfig& source, const Endpoint& director, uint32_t afn) {
-  DBE_ASSIGN(RemoteAddress address, WithOwnerAccess(config, {director, {}, source.notify_ca}));
+  DBE_ASSIGN(RemoteAddress address, WithOwnerAccess(config, {director, {}, source.notify_ca, source.notify_tls}));
   if (address.key.empty()) address.key = source.access.key;
   pb::Notice notice;
   notice.set_host(HostName());
@@ -112,11 +123,13 @@ Status SendNotice(const Config& config, const HostSourceConfig& source, const En
   return Remote(address).Notify(notice);
 }
 
-Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source) {
+Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source, const Engine& engine) {
   const auto fault_of = [&](const std::string& duty) -> Fault& {
     return faults_.emplace_back(source.name + ": " + duty);
   };
   if (!source.on_close.empty()) StartDuty(TrailFolder(source.folder), kOnClose).IgnoreError();
+  Fault& held_log = fault_of("held_log_alarm");
+  threads_.emplace_back([&](const std::stop_token& stop) { WatchHeldLog(source, engine, held_log, stop); });
   Fault& retention = fault_of("retention");
   retention.Set(HoldForOnClose(source));
   threads_.emplace_back([&](const std::stop_token& stop) { Retain(source, retention, stop); });

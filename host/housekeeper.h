@@ -5,16 +5,17 @@
 #include <vector>
 
 #include "config/config.h"
+#include "host/engine.h"
 #include "platform/log.h"
 
 namespace dbe {
 
-// What follows the closing of a source's audit files: `on_close`, notices to directors, and retention. Each has a
-// thread, so that none waits for another, and keeps its place in the catalog, so that a restart loses nothing.
+// What goes on beside a source's capture: `on_close`, notices to directors, retention and the held-log alarm. Each has
+// a thread, so that none waits for another, and keeps its place in the catalog, so that a restart loses nothing.
 class Housekeeper {
  public:
-  // Both must outlive it.
-  Housekeeper(const Config& config, const HostSourceConfig& source);
+  // All must outlive it.
+  Housekeeper(const Config& config, const HostSourceConfig& source, const Engine& engine);
 
   Status fault() const;
 

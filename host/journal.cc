@@ -26,7 +26,7 @@ Status Journal::Start(TrailWriter& writer, const std::string& lineage, const std
                       const std::vector<Table>& tables) {
   DBE_TRY(writer.Start({{lineage, ""}, {.afn = 1, .absn = 1}}, capture_state));
   Journal journal(writer, UINT64_MAX);
-  for (const Table& table : tables) journal.Remember(table);
+  for (const Table& table : tables) DBE_TRY(CheckLayout(*journal.Remember(table)));
   return journal.SaveDataSets();
 }
 
@@ -164,6 +164,7 @@ LayoutPtr Journal::Remember(Table table) {
 }
 
 StatusOr<LayoutPtr> Journal::Define(Table table) {
+  DBE_TRY(CheckLayout(table.layout));
   const bool known = datasets_.contains(table.layout.dataset());
   const uint32_t last_id = last_layout_id_;
   const LayoutPtr layout = Remember(std::move(table));

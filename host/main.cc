@@ -22,6 +22,9 @@ int main(int argc, char** argv) {
   add("release", "Undo prepare", [&](const Config& config) { return ReleaseSource(config, source, dry_run); })
       .Flag("--dry-run", dry_run, "Only show the statements")
       .Examples({"dbserver release shop"});
+  add("reset", "Start anew after a lost slot or a restore: release, then prepare. Clients must clone again",
+      [&](const Config& config) { return ResetSource(config, source); })
+      .Examples({"dbserver reset shop"});
   program.Add("run", "Capture and serve, in the foreground. A director does this by itself", dbe::RunHost)
       .Examples({"dbserver run --config host.toml"});
   add("close", "Close the audit file after all that is committed, and print its number", [&](const Config& config) {

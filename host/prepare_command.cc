@@ -1,4 +1,4 @@
-// dbserver prepare and release.
+// dbserver prepare, release and reset.
 #include "cli/output.h"
 #include "host/commands.h"
 #include "host/engine.h"
@@ -83,6 +83,11 @@ Status PrepareSource(const Config& config, const std::string& name, bool dry_run
 Status ReleaseSource(const Config& config, const std::string& name, bool dry_run) {
   DBE_ASSIGN(const HostSourceConfig* source, config.FindHostSource(name));
   return Within(source->name, Release(config, *source, dry_run));
+}
+
+Status ResetSource(const Config& config, const std::string& name) {
+  DBE_TRY(ReleaseSource(config, name, /*dry_run=*/false));
+  return PrepareSource(config, name, /*dry_run=*/false);
 }
 
 }  // namespace dbe

@@ -11,6 +11,7 @@
 #include "rpc/filtered_source.h"
 #include "rpc/grpc_status.h"
 #include "rpc/server.h"
+#include "rpc/tls.h"
 
 namespace dbe {
 namespace {
@@ -24,13 +25,14 @@ class HostControlService final : public pb::HostControl::Service {
   grpc::Status CloseAuditFile(grpc::ServerContext* context, const pb::SourceRequest* request,
                               pb::ClosedAuditFile* response) override {
     const Caller caller = gate_.Identify(*context);
-    if (!caller.owner) return {grpc::PERMISSION_DENIED, "only the owner token can close an audit file"};
-    const StatusOr<OfferingPtr> offering = gate_.Open(caller, request->source());
-    if (!offering.ok()) return ToGrpc(offering.status());
+    if (!caller.owner)
+      return ToGrpc(caller.Refuse(absl::PermissionDeniedError("only the owner token can close an audit file")));
+    const StatusOr<Pass> pass = gate_.Open(caller, request->source());
+    if (!pass.ok()) return ToGrpc(pass.status());
     const StatusOr<uint32_t> afn =
-        sources_.at((*offering)->name)->loop().CloseFile([&] { return context->IsCancelled(); });
+        sources_.at(pass->offering->name)->loop().CloseFile([&] { return context->IsCancelled(); });
     response->set_afn(afn.value_or(0));
-    return ToGrpc(caller.Outcome(**offering, afn.status()));
+    return ToGrpc(caller.Outcome(*pass->offering, afn.status()));
   }
 
  private:
@@ -56,7 +58,7 @@ Status RunHost(const Config& config) {
   DBE_ASSIGN(const File lock, run.Claim("host", "dbserver"));
   DBE_ASSIGN(const Listener listener, Listener::Bind(config.host->listen.endpoint));
   DBE_TRY(CheckSomeIsPrepared(*config.host));
-  DBE_ASSIGN(const std::string owner_token, run.OwnerToken());
+  DBE_ASSIGN(const Secret owner_token, run.OwnerToken());
   std::map<std::string, std::unique_ptr<Engine>> engines;
   for (const auto& [name, source] : config.host->sources) {
     DBE_TRY(source.access.key.RevealKey().status());
@@ -70,13 +72,13 @@ Status RunHost(const Config& config) {
   Offerings offerings;
   std::map<std::string, Housekeeper> housekeepers;
   for (const auto& [name, source] : config.host->sources) {
-    housekeepers.try_emplace(name, config, source);
     sources[name] = std::make_shared<HostSource>(source, std::move(engines[name]));
+    housekeepers.try_emplace(name, config, source, sources[name]->loop().engine());
     offerings[name] =
         std::make_shared<Offering>(Offering{name, "", FilteredSource::Wrap(sources[name], source.filter), source.access,
                                             source.checkpoint, !source.filter->changes_nothing()});
   }
-  Gate gate(owner_token);
+  Gate gate(owner_token, config.host->listen.limits);
   gate.Offer(std::move(offerings));
   HostControlService control(gate, sources);
   DBE_ASSIGN(const std::unique_ptr<Server> server, Server::Start(config.host->listen, gate, {&control}));
@@ -86,11 +88,12 @@ Status RunHost(const Config& config) {
   Patrol(
       stop, listener.socket(), [&] { server->Adopt(listener.Accept()); },
       [&] {
-        pb::ProcessReport report = server->Report();
+        pb::ProcessReport report = server->Tend();
         for (const auto& [name, source] : sources) {
           AddFault(name, source->loop().fault(), report);
           AddFault(name, housekeepers.at(name).fault(), report);
         }
+        server->SetHealthy(IsHealthy(report));
         reporter.Update(std::move(report));
       });
   LogInfo("stopping");

@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "platform/system.h"
+#include "platform/text.h"
 
 namespace dbe {
 namespace {
@@ -89,9 +90,10 @@ bool File::LockedElsewhere() const {
   return ::fcntl(descriptor_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-StatusOr<std::string> ReadFile(const Path& path) {
+StatusOr<std::string> ReadFile(const Path& path, uint64_t limit_bytes) {
   DBE_ASSIGN(const File file, File::Open(path, File::Mode::kRead));
   DBE_ASSIGN(const uint64_t size, file.Size());
+  if (size > limit_bytes) return Refused("{} is past the limit of {}", path.string(), FormatBytes(limit_bytes));
   std::string contents(size, '\0');
   DBE_ASSIGN(const size_t got, file.ReadAt(0, contents.data(), size));
   contents.resize(got);
@@ -110,6 +112,13 @@ Status ReplaceFile(const Path& path, std::string_view contents, bool durable) {
   Status status = write();
   if (!status.ok()) Remove(temporary).IgnoreError();
   return status;
+}
+
+Status Touch(const Path& path) {
+  if (Exists(path)) return Ok();
+  DBE_TRY(MakeDirectories(Parent(path)));
+  DBE_TRY(File::Open(path, File::Mode::kWrite).status());
+  return SyncDirectory(Parent(path));
 }
 
 Status Rename(const Path& from, const Path& to) {

@@ -52,9 +52,12 @@ struct FileFacts {
   absl::Time modified;
 };
 
-StatusOr<std::string> ReadFile(const Path& path);
+// For small files. A longer one is refused unread.
+StatusOr<std::string> ReadFile(const Path& path, uint64_t limit_bytes = 64 << 20);
 // Readers see the old contents or the new. With `durable`, so does a restart after a power loss.
 Status ReplaceFile(const Path& path, std::string_view contents, bool durable = true);
+// Makes an empty file, and its folder, unless it exists. Durable when it returns.
+Status Touch(const Path& path);
 // Durable when it returns.
 Status Rename(const Path& from, const Path& to);
 // Removes a file or a whole folder. A missing one is no error.

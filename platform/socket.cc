@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <cerrno>
@@ -132,6 +134,26 @@ Status Listener::Listen() const { return ::listen(socket_.get(), SOMAXCONN) == 0
 
 Descriptor Listener::Accept() const {
   return Descriptor(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+ConnectionRef::ConnectionRef(const Descriptor& connection) : number_(connection.get()), identity_(IdentityOf(number_)) {
+  ip::tcp::endpoint peer;
+  auto size = static_cast<socklen_t>(peer.capacity());
+  if (::getpeername(number_, peer.data(), &size) != 0) return;
+  const ip::address address = peer.address();
+  const bool mapped = address.is_v6() && address.to_v6().is_v4_mapped();
+  peer_ = {mapped ? ip::make_address_v4(ip::v4_mapped, address.to_v6()).to_string() : address.to_string(), peer.port()};
+}
+
+uint64_t ConnectionRef::IdentityOf(int number) {
+  struct stat facts = {};
+  return ::fstat(number, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
+}
+
+void ConnectionRef::HangUp() const {
+  // A copy cannot become another connection between the check and its use.
+  const Descriptor copy(::fcntl(number_, F_DUPFD_CLOEXEC, 0));
+  if (IdentityOf(copy.get()) == identity_) ::shutdown(copy.get(), SHUT_RDWR);
 }
 
 StatusOr<std::pair<SocketChannel, Descriptor>> SocketChannel::Create() {

@@ -47,6 +47,25 @@ class Listener {
   std::string name_;
 };
 
+// Refers to a connection that another owns and may close at any time.
+class ConnectionRef {
+ public:
+  explicit ConnectionRef(const Descriptor& connection);
+
+  // With IPv4 unmapped; empty if the peer had gone already.
+  const Endpoint& peer() const { return peer_; }
+  bool IsOpen() const { return IdentityOf(number_) == identity_; }
+  // Ends it as if the peer had.
+  void HangUp() const;
+
+ private:
+  static uint64_t IdentityOf(int number);
+
+  int number_;
+  uint64_t identity_;
+  Endpoint peer_;
+};
+
 // Passes accepted connections from a parent to a child process.
 class SocketChannel {
  public:

@@ -12,6 +12,7 @@ namespace dbe {
 namespace {
 
 constexpr absl::Duration kClockTick = absl::Milliseconds(500);
+constexpr absl::Duration kKeyCheckInterval = absl::Seconds(1);
 constexpr absl::Duration kStalledAfter = absl::Seconds(5);
 
 }  // namespace
@@ -62,23 +63,30 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
       owner_.streams_[this] = shared_from_this();
     }
     owner_.AwaitCall();
+    caller_ = owner_.gate_.Identify(context_);
+    StatusOr<Pass> pass = owner_.gate_.Open(caller_, request_.source());
+    refusal_ = pass.status();
+    if (!pass.ok()) return Operated(true);
+    pass_ = *std::move(pass);
     // Opening may wait for an upstream server, which must not hold up the pool.
     std::thread([self = shared_from_this()] { self->Open(); }).detach();
   }
 
   void Open() {
-    caller_ = owner_.gate_.Identify(context_);
-    StatusOr<OfferingPtr> offering = owner_.gate_.Open(caller_, request_.source());
-    refusal_ = offering.status();
-    if (offering.ok()) {
-      offering_ = *std::move(offering);
-      auto follower = Follower::Open(
-          offering_->name, *offering_->source, offering_->checkpoint, request_, [this] { return done_.load(); },
-          [this] { Wake(); });
-      refusal_ = caller_.Outcome(*offering_, follower.status());
-      if (follower.ok()) follower_ = *std::move(follower);
-    }
+    const Offering& offering = *pass_.offering;
+    auto follower = Follower::Open(
+        offering.name, *offering.source, offering.checkpoint, request_, [this] { return done_.load(); },
+        [this] { Wake(); });
+    refusal_ = caller_.Outcome(offering, follower.status());
+    if (follower.ok()) follower_ = *std::move(follower);
     Operated(true);
+  }
+
+  // A client whose key has been replaced comes back with the new one.
+  bool StillWelcome(absl::Time now) {
+    if (now >= next_key_check_ && owner_.gate_.StillOpens(caller_, *pass_.offering))
+      next_key_check_ = now + kKeyCheckInterval;
+    return now < next_key_check_ && owner_.gate_.StillOffers(pass_.offering);
   }
 
   // A write fails only when the call is over, which Done tells.
@@ -97,12 +105,13 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
     if (operating_) return;
     if (done_) {
       follower_.reset();
+      pass_.seat.reset();
       return owner_.Forget(this);
     }
     if (finishing_) return;
     if (!follower_) return Finish(refusal_);
     const absl::Time now = absl::Now();
-    const Pace pace = owner_.gate_.StillOffers(offering_) ? owner_.pace_.load() : Pace::kStopAtQuietPoint;
+    const Pace pace = StillWelcome(now) ? owner_.pace_.load() : Pace::kStopAtQuietPoint;
     const std::optional<pb::Delivery> message = follower_->Next(pace, now);
     due_micros_ = absl::ToUnixMicros(follower_->next_due());
     NoteProgress(now);
@@ -110,7 +119,7 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
       operating_ = true;
       responder_.Write(*message, &on_operated_);
     } else if (const std::optional<Status>& outcome = follower_->outcome()) {
-      Finish(caller_.Outcome(*offering_, *outcome));
+      Finish(caller_.Outcome(*pass_.offering, *outcome));
     }
   }
 
@@ -123,9 +132,9 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
   void NoteProgress(absl::Time now) {
     const std::lock_guard lock(report_mutex_);
     if (client_.source().empty()) {
-      client_.set_source(offering_->name);
+      client_.set_source(pass_.offering->name);
       client_.set_reader(request_.reader());
-      client_.set_address(caller_.address);
+      client_.set_address(caller_.peer.host);
       *client_.mutable_checkpoint() = follower_->policy();
     }
     client_.mutable_served_from()->assign(follower_->tier());
@@ -150,7 +159,8 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
 
   // For Open, and after it for Step.
   Caller caller_;
-  OfferingPtr offering_;
+  Pass pass_;
+  absl::Time next_key_check_;
   Status refusal_;
   std::unique_ptr<Follower> follower_;
   bool finishing_ = false;

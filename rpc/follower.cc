@@ -42,8 +42,9 @@ Checkpointer::Limit LimitOf(const pb::FollowRequest& request) {
 }  // namespace
 
 Status NoteReader(Source& source, const std::string& name, const Position& position, bool forget) {
-  if (name.empty() || name.size() > kMaxReaderNameBytes || std::ranges::any_of(name, absl::ascii_iscntrl)) {
-    return Invalid("a reader's name is one line of 1 to {} bytes", kMaxReaderNameBytes);
+  if (name.empty() || name.size() > kMaxReaderNameBytes || std::ranges::any_of(name, absl::ascii_iscntrl) ||
+      name.starts_with('[')) {
+    return Invalid("a reader's name is one line of 1 to {} bytes, and does not start with [", kMaxReaderNameBytes);
   }
   if (position.location.afn == 0) return Invalid("a position needs a location, whose AFN is 1 or more");
   return source.Acknowledge(position.identity, {name, position.location, /*holds=*/!forget, /*counts=*/!forget});
@@ -102,7 +103,8 @@ Status Follower::Fill(Pace pace, absl::Time now) {
         checkpointer_.TakeCheckpoint();
       }
       idle_ = true;
-      return pace == Pace::kStopAtQuietPoint ? Unavailable("the server is stopping or has a new configuration") : Ok();
+      return pace == Pace::kStopAtQuietPoint ? Unavailable("the server is stopping, or has a new configuration or key")
+                                             : Ok();
     }
     DBE_ASSIGN(const Frame* frame, feed_->Next());
     if (frame == nullptr) {

@@ -5,8 +5,11 @@
 #include <absl/strings/str_replace.h>
 #include <grpcpp/server_context.h>
 #include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 
 #include "platform/log.h"
 #include "platform/text.h"
@@ -15,32 +18,54 @@
 namespace dbe {
 namespace {
 
+// Digests have one length, so the time taken tells nothing of a key's.
 bool SameKey(std::string_view a, std::string_view b) {
-  return !a.empty() && a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+  const auto digest = [](std::string_view key) {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes = {};
+    SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), bytes.data());
+    return bytes;
+  };
+  return CRYPTO_memcmp(digest(a).data(), digest(b).data(), SHA256_DIGEST_LENGTH) == 0;
 }
 
 // From "ipv4:1.2.3.4:5" or "ipv6:%5B::1%5D:5".
-std::string AddressOf(const std::string& peer) {
-  const size_t start = peer.find(':') + 1;
-  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
-                             {{"%5B", ""}, {"%5D", ""}, {"[", ""}, {"]", ""}});
+Endpoint EndpointOf(const std::string& peer) {
+  return Endpoint::Parse(
+             absl::StrReplaceAll(peer.substr(peer.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}, {"%25", "%"}}))
+      .value_or(Endpoint());
 }
 
 bool Allowed(const AccessConfig& access, const Caller& caller) {
   return access.allow.empty() ||
-         std::ranges::any_of(access.allow, [&](const Network& network) { return network.Contains(caller.address); });
+         std::ranges::any_of(access.allow, [&](const Network& network) { return network.Contains(caller.peer.host); });
 }
 
 }  // namespace
 
-bool Caller::Presents(const Secret& secret) const { return SameKey(key, secret.RevealKey().value_or("")); }
+bool Caller::Presents(const Secret& secret) const {
+  bool found = false;
+  for (const std::string& valid : secret.RevealKeys().value_or(std::vector<std::string>()))
+    found |= SameKey(key, valid);
+  return found;
+}
+
+Status Caller::Refuse(const Status& refusal) const {
+  if (!refusal.ok()) LogWarning("refused {}: {}", peer.host, Message(refusal));
+  return refusal;
+}
 
 Status Caller::Outcome(const Offering& offering, const Status& status) const {
   if (status.ok() || owner || !offering.filtered || absl::IsOutOfRange(status) || absl::IsCancelled(status)) {
     return Within(offering.name, status);
   }
   if (absl::IsUnavailable(status)) return Unavailable("{}: not available for now", offering.name);
-  LogWarning("{}: a request from {} failed: {}", offering.name, address, Message(status));
+  LogWarning("{}: a request from {} failed: {}", offering.name, peer.host, Message(status));
+  // A file's own name tells nothing of the base.
+  if (std::string file;
+      absl::IsDataLoss(status) && RE2::PartialMatch(Message(status), R"(\b(\d{8}\.audit|catalog\.db))", &file)) {
+    return DataLoss("{}: {} is damaged or missing on the server; its operator finds more with `dbenterprise scrub`",
+                    offering.name, file);
+  }
   return Error(status.code(),
                "{}: the server cannot do this; its operator finds why in the log, or with `dbenterprise check`",
                offering.name);
@@ -60,17 +85,31 @@ OfferingPtr Gate::Find(const std::string& name) const {
 bool Gate::StillOffers(const OfferingPtr& offering) const { return Find(offering->name) == offering; }
 
 Caller Gate::Identify(const grpc::ServerContext& context) const {
-  Caller caller = {.address = AddressOf(context.peer())};
+  Caller caller = {.peer = EndpointOf(context.peer())};
   const auto& metadata = context.client_metadata();
   if (const auto found = metadata.find(kKeyMetadata); found != metadata.end()) {
     const std::string_view value(found->second.data(), found->second.size());
     if (Lower(value).starts_with(Lower(kKeyPrefix))) caller.key = value.substr(kKeyPrefix.size());
   }
-  caller.owner = SameKey(caller.key, owner_token_);
+  caller.owner = caller.Presents(owner_token_);
   return caller;
 }
 
-StatusOr<OfferingPtr> Gate::Open(const Caller& caller, const std::string& name) const {
+bool Gate::StillOpens(const Caller& caller, const Offering& offering) const {
+  return caller.Presents(offering.access.key) || caller.Presents(owner_token_);
+}
+
+StatusOr<Pass> Gate::Seat(const Caller& caller, OfferingPtr offering) const {
+  DBE_TRY(connections_.Admit(caller.peer));
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const void>& seat = seats_[offering->name];
+  if (!seat) seat = std::make_shared<bool>();
+  if (std::cmp_less_equal(seat.use_count(), limits_.streams)) return Pass{std::move(offering), seat};
+  return Error(StatusCode::kResourceExhausted, "source {} is at its limit of {} streams; see `limits`", offering->name,
+               limits_.streams);
+}
+
+StatusOr<Pass> Gate::Open(const Caller& caller, const std::string& name) const {
   const OfferingPtr offering = Find(Lower(name));
   const std::string shown = absl::Utf8SafeCEscape(name.substr(0, 64));
   if (offering == nullptr && caller.owner) {
@@ -87,12 +126,13 @@ StatusOr<OfferingPtr> Gate::Open(const Caller& caller, const std::string& name) 
                           "wrong key or password for source {}, or there is no such source; check both", shown);
   } else if (!Allowed(offering->access, caller)) {
     refusal = Error(StatusCode::kPermissionDenied, "source {} does not allow clients from {}; see its `allow` setting",
-                    shown, caller.address);
+                    shown, caller.peer.host);
   } else {
-    return offering;
+    StatusOr<Pass> pass = Seat(caller, offering);
+    if (pass.ok()) return pass;
+    refusal = pass.status();
   }
-  LogWarning("refused {}: {}", caller.address, Message(refusal));
-  return refusal;
+  return caller.Refuse(refusal);
 }
 
 std::vector<OfferingPtr> Gate::AllOpenTo(const Caller& caller) const {

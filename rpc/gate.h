@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "rpc/connections.h"
 #include "rpc/source.h"
 
 namespace grpc {
@@ -28,13 +29,21 @@ struct Offering {
 using OfferingPtr = std::shared_ptr<const Offering>;
 using Offerings = std::map<std::string, OfferingPtr>;
 
+// The right to one call on a source. It counts against the limit of streams while it lives.
+struct Pass {
+  OfferingPtr offering;
+  std::shared_ptr<const void> seat;
+};
+
 struct Caller {
   std::string key;
-  std::string address;  // Without the port.
+  Endpoint peer;
   bool owner = false;
 
   // In constant time.
   bool Presents(const Secret& secret) const;
+  // Logs it.
+  Status Refuse(const Status& refusal) const;
   // What the caller may be told of a source's failure. An error from under a filter may name what the filter hides,
   // so all but the owner get its code alone, and the log gets the rest.
   Status Outcome(const Offering& offering, const Status& status) const;
@@ -43,22 +52,33 @@ struct Caller {
 // Thread-safe.
 class Gate {
  public:
-  explicit Gate(std::string owner_token) : owner_token_(std::move(owner_token)) {}
+  Gate(Secret owner_token, const LimitsConfig& limits)
+      : owner_token_(std::move(owner_token)), limits_(limits), connections_(limits) {}
+
+  Connections& connections() const { return connections_; }
 
   void Offer(Offerings offerings);
   bool StillOffers(const OfferingPtr& offering) const;
 
   Caller Identify(const grpc::ServerContext& context) const;
   // Only the owner can tell an unknown source from a wrong key.
-  StatusOr<OfferingPtr> Open(const Caller& caller, const std::string& name) const;
+  StatusOr<Pass> Open(const Caller& caller, const std::string& name) const;
+  // False once its key has been withdrawn.
+  bool StillOpens(const Caller& caller, const Offering& offering) const;
   std::vector<OfferingPtr> AllOpenTo(const Caller& caller) const;
 
  private:
   OfferingPtr Find(const std::string& name) const;
 
-  const std::string owner_token_;
+  StatusOr<Pass> Seat(const Caller& caller, OfferingPtr offering) const;
+
+  const Secret owner_token_;
+  const LimitsConfig limits_;
+  mutable Connections connections_;
   mutable std::mutex mutex_;
   Offerings offerings_;  // Guarded by mutex_.
+  // By source, shared with each of its passes. Guarded by mutex_.
+  mutable std::map<std::string, std::shared_ptr<const void>> seats_;
 };
 
 }  // namespace dbe

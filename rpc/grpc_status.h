@@ -17,7 +17,7 @@ inline grpc::Status ToGrpc(const Status& status) {
 }
 
 // gRPC would print its own account of failures that we report better.
-void SilenceGrpcLog();
+void SilenceGrpcLog(bool but_refusals = false);
 
 inline constexpr char kKeyMetadata[] = "authorization";
 inline constexpr std::string_view kKeyPrefix = "Bearer ";

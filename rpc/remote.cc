@@ -7,10 +7,12 @@
 #include <mutex>
 #include <thread>
 
+#include "audit/record.h"
 #include "config/run_folder.h"
 #include "dbenterprise/v1/control.grpc.pb.h"
 #include "dbenterprise/v1/replication.grpc.pb.h"
 #include "rpc/grpc_status.h"
+#include "rpc/tls.h"
 
 namespace dbe {
 namespace {
@@ -38,10 +40,13 @@ StatusOr<RemoteAddress> WithOwnerAccess(const Config& config, RemoteAddress addr
     // Without sources, this configuration starts no director, and the port may be a stranger's.
     if (own == &config.director.listen && config.sources.empty()) continue;
     if (address.key.empty()) {
-      DBE_ASSIGN(const std::string token, RunFolder(config).OwnerToken());
-      address.key = Secret(token, {});
+      DBE_ASSIGN(address.key, RunFolder(config).OwnerToken());
     }
-    if (own->tls && !address.ca) address.ca = own->tls->certificate;
+    if (own->client_ca && !address.identity) address.identity = own->tls;
+    if (own->tls && !address.ca) {
+      address.ca = own->tls->certificate;
+      address.pinned = true;
+    }
   }
   return address;
 }
@@ -78,8 +83,8 @@ class Remote::Link {
     return Unavailable("cannot reach {} ({}); check that the server runs there{}", address_.endpoint.ToString(),
                        cause == std::string::npos ? detail : detail.substr(cause + 2),
                        absl::StrContains(detail, "refused") ? ""
-                       : address_.ca                        ? " with a certificate that the CA covers"
-                                                            : ", or give a CA if it has TLS");
+                       : address_.ca ? " with a certificate that the CA covers, and whether it wants one from clients"
+                                     : ", or give a CA if it has TLS");
   }
 
   // Without `cancelled`, the call has a time limit.
@@ -108,12 +113,7 @@ class Remote::Link {
  private:
   StatusOr<Channel> Connect() const {
     SilenceGrpcLog();
-    std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
-    if (address_.ca) {
-      grpc::SslCredentialsOptions options;
-      DBE_ASSIGN(options.pem_root_certs, ReadFile(*address_.ca));
-      credentials = grpc::SslCredentials(options);
-    }
+    DBE_ASSIGN(const auto credentials, CredentialsFor(address_));
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A key goes to the address given and to no other.
@@ -142,9 +142,10 @@ class Remote::Stream final : public DeliveryStream {
           pb::Replication::Stub stub(*channel);
           const auto reader = (stub.*method)(&context_, request);
           const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
-          ReadAll(*reader, stop);
+          const Status read = ReadAll(*reader, stop);
+          if (!read.ok()) context_.TryCancel();
           const grpc::Status result = reader->Finish();
-          if (!stop.stop_requested()) End(link.Outcome(*channel, result));
+          if (!stop.stop_requested()) End(read.ok() ? link.Outcome(*channel, result) : read);
         }) {}
 
   std::optional<pb::Delivery> Take(absl::Duration patience) override {
@@ -174,22 +175,26 @@ class Remote::Stream final : public DeliveryStream {
     return message.frames().size() + kMessageOverheadBytes * (1 + message.checkpoints_size() / 8);
   }
 
-  void ReadAll(grpc::ClientReader<pb::Delivery>& reader, const std::stop_token& stop) {
+  Status ReadAll(grpc::ClientReader<pb::Delivery>& reader, const std::stop_token& stop) {
     std::string pieces;
     for (pb::Delivery message; reader.Read(&message); message.Clear()) {
       if (message.frames_incomplete() || !pieces.empty()) {
         pieces += message.frames();
         message.clear_frames();
+        // The first piece tells the frame's size.
+        DBE_ASSIGN(const size_t size, RecordSize(pieces));
+        if (message.frames_incomplete() && pieces.size() >= size) return DataLoss("a frame goes on past its end");
         if (!message.frames_incomplete()) message.set_frames(std::exchange(pieces, {}));
       }
       {
         std::unique_lock lock(mutex_);
-        if (!changed_.wait(lock, stop, [&] { return held_bytes_ < kReadAheadBytes; })) return;
+        if (!changed_.wait(lock, stop, [&] { return held_bytes_ < kReadAheadBytes; })) break;
         held_bytes_ += Cost(message);
         messages_.push_back(std::move(message));
       }
       Announce();
     }
+    return Ok();
   }
 
   void End(const Status& status) {

@@ -18,10 +18,12 @@ struct RemoteAddress {
   Endpoint endpoint;
   Secret key;
   std::optional<Path> ca;  // Turns TLS on.
+  std::optional<TlsConfig> identity;
+  bool pinned = false;  // `ca` is the server's own certificate.
 };
 
 // Fills in what `config` knows of a server that it starts itself: the owner token, unless there is a key already,
-// and the certificate. Any other address is left as it is.
+// and the certificates. Any other address is left as it is.
 StatusOr<RemoteAddress> WithOwnerAccess(const Config& config, RemoteAddress address);
 
 // The messages of one streaming call, read ahead by a thread of its own up to a few MiB, with the pieces of large

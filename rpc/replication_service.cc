@@ -1,6 +1,5 @@
 #include "rpc/replication_service.h"
 
-#include "platform/log.h"
 #include "rpc/follower.h"
 #include "rpc/grpc_status.h"
 
@@ -64,8 +63,8 @@ Cancelled WhenGone(const grpc::ServerContext* context) {
 grpc::Status ReplicationService::Serve(const grpc::ServerContext& context, const std::string& source,
                                        absl::FunctionRef<Status(const Offering&)> work) const {
   const Caller caller = gate_.Identify(context);
-  const StatusOr<OfferingPtr> offering = gate_.Open(caller, source);
-  return ToGrpc(offering.ok() ? caller.Outcome(**offering, work(**offering)) : offering.status());
+  const StatusOr<Pass> pass = gate_.Open(caller, source);
+  return ToGrpc(pass.ok() ? caller.Outcome(*pass->offering, work(*pass->offering)) : pass.status());
 }
 
 grpc::Status ReplicationService::ListSources(grpc::ServerContext* context, const pb::ListSourcesRequest*,
@@ -76,10 +75,11 @@ grpc::Status ReplicationService::ListSources(grpc::ServerContext* context, const
     listed.set_name(offering->name);
     if (caller.owner) listed.set_base(offering->base);
   }
-  if (caller.owner || response->sources_size() > 0) return grpc::Status::OK;
-  LogWarning("refused {}: its key opens no source", caller.address);
-  return {grpc::UNAUTHENTICATED, caller.key.empty() ? "no key was given; give the key of a source"
-                                                    : "wrong key: it opens no source from this address"};
+  if (caller.owner || response->sources_size() > 0)
+    return ToGrpc(caller.Refuse(gate_.connections().Admit(caller.peer)));
+  return ToGrpc(caller.Refuse(absl::UnauthenticatedError(caller.key.empty()
+                                                             ? "no key was given; give the key of a source"
+                                                             : "wrong key: it opens no source from this address")));
 }
 
 grpc::Status ReplicationService::Describe(grpc::ServerContext* context, const pb::SourceRequest* request,

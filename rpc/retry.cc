@@ -10,7 +10,8 @@
 namespace dbe {
 
 bool Retrier::Again(const Status& status) {
-  if (!absl::IsUnavailable(status)) return false;
+  if (!absl::IsUnavailable(status) && !(absl::IsResourceExhausted(status) && patience_ == absl::InfiniteDuration()))
+    return false;
   if (!failing_since_) failing_since_ = absl::Now();
   const absl::Duration failing_for = absl::Now() - *failing_since_;
   if (failing_for >= patience_) return false;

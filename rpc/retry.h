@@ -13,7 +13,8 @@ namespace dbe {
 // Long enough for a server that is starting or being restarted.
 inline constexpr absl::Duration kUsualRetryPatience = absl::Seconds(10);
 
-// Paces the attempts at something that fails with kUnavailable. With endless patience it logs each new cause.
+// Paces the attempts at something that fails with kUnavailable. With endless patience it also outwaits a full disk
+// or a limit, and logs each new cause.
 class Retrier {
  public:
   Retrier(absl::Duration patience, std::stop_token stop) : patience_(patience), stop_(std::move(stop)) {}

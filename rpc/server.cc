@@ -3,45 +3,27 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <openssl/ssl.h>
+#include <grpcpp/resource_quota.h>
 
 #include "rpc/follow_streams.h"
 #include "rpc/grpc_status.h"
+#include "rpc/tls.h"
 
 namespace dbe {
 namespace {
 
 constexpr absl::Duration kQuietPointPatience = absl::Seconds(10);
 constexpr int kMaxRequestBytes = 1 << 20;
-
-StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(const ListenConfig& listen) {
-  if (!listen.tls) return grpc::InsecureServerCredentials();
-  DBE_TRY(CheckTls(listen));
-  grpc::SslServerCredentialsOptions options;
-  auto& pair = options.pem_key_cert_pairs.emplace_back();
-  DBE_ASSIGN(pair.private_key, ReadFile(listen.tls->key));
-  DBE_ASSIGN(pair.cert_chain, ReadFile(listen.tls->certificate));
-  return grpc::SslServerCredentials(options);
-}
+constexpr int kMaxCallThreads = 2000;
+constexpr size_t kMaxBufferedRequestBytes = 1 << 30;
 
 }  // namespace
 
-Status CheckTls(const ListenConfig& listen) {
-  if (!listen.tls) return Ok();
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> trial(SSL_CTX_new(TLS_server_method()), &SSL_CTX_free);
-  SSL_CTX_set_default_passwd_cb(trial.get(), [](char*, int, int, void*) { return 0; });
-  if (SSL_CTX_use_certificate_chain_file(trial.get(), listen.tls->certificate.c_str()) != 1) {
-    return Invalid("tls: cannot read a PEM certificate from {}", listen.tls->certificate.string());
-  }
-  if (SSL_CTX_use_PrivateKey_file(trial.get(), listen.tls->key.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(trial.get()) != 1) {
-    return Invalid("tls: {} is not the certificate's key in PEM form, without a passphrase", listen.tls->key.string());
-  }
-  return Ok();
-}
-
 struct Server::Parts {
-  explicit Parts(const Gate& gate) : service(gate) {}
+  explicit Parts(const Gate& gate) : connections(gate.connections()), service(gate) {}
+
+  Connections& connections;
+  bool healthy = true;
 
   ReplicationService service;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
@@ -54,8 +36,8 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 StatusOr<std::unique_ptr<Server>> Server::Start(const ListenConfig& listen, const Gate& gate,
                                                 const std::vector<grpc::Service*>& other_services) {
-  SilenceGrpcLog();
-  DBE_ASSIGN(auto credentials, Credentials(listen));
+  SilenceGrpcLog(/*but_refusals=*/true);
+  DBE_ASSIGN(auto credentials, CredentialsFor(listen));
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto parts = std::make_unique<Parts>(gate);
@@ -63,6 +45,11 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ListenConfig& listen, cons
   builder.RegisterService(&parts->service);
   for (grpc::Service* service : other_services) builder.RegisterService(service);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  // gRPC would expand a request before it looked at its size.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  // Calls that need no key, such as reflection, take a thread each.
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCallThreads).Resize(kMaxBufferedRequestBytes));
   // Clients ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
@@ -83,6 +70,7 @@ Server::~Server() {
 
 void Server::Adopt(Descriptor connection) {
   if (!connection.valid()) return;
+  parts_->connections.Add(connection);
   grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
   parameters.fd = connection.Release();
   parts_->acceptor->HandleNewConnection(&parameters);
@@ -90,7 +78,13 @@ void Server::Adopt(Descriptor connection) {
 
 void Server::SetPace(Pace pace) { parts_->streams->SetPace(pace); }
 
-pb::ProcessReport Server::Report() const {
+void Server::SetHealthy(bool healthy) {
+  if (std::exchange(parts_->healthy, healthy) != healthy)
+    parts_->server->GetHealthCheckService()->SetServingStatus(healthy);
+}
+
+pb::ProcessReport Server::Tend() {
+  parts_->connections.Sweep();
   pb::ProcessReport report;
   parts_->streams->Report(report);
   return report;

@@ -25,7 +25,9 @@ class Server {
   void Adopt(Descriptor connection);
   // Call it after a change to the gate too: streams of a source that has changed then end, and their clients reconnect.
   void SetPace(Pace pace);
-  pb::ProcessReport Report() const;
+  // These two are for one thread, to call often.
+  pb::ProcessReport Tend();
+  void SetHealthy(bool healthy);
 
  private:
   struct Parts;
@@ -33,8 +35,5 @@ class Server {
 
   const std::unique_ptr<Parts> parts_;
 };
-
-// Reads the certificate and key, to fail early if they are missing or do not match.
-Status CheckTls(const ListenConfig& listen);
 
 }  // namespace dbe

@@ -18,6 +18,7 @@ Status LastError(sqlite3* database, const char* file) {
       code = StatusCode::kResourceExhausted;
       break;
     case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
       code = StatusCode::kDataLoss;
       break;
     case SQLITE_CANTOPEN:
@@ -26,6 +27,8 @@ Status LastError(sqlite3* database, const char* file) {
     default:
       break;
   }
+  if (sqlite3_extended_errcode(database) == SQLITE_IOERR_SHMSIZE)
+    return Error(StatusCode::kResourceExhausted, "{}: its disk is full", file);
   return Error(code, "{}: {}", file, sqlite3_errmsg(database));
 }
 
@@ -100,6 +103,12 @@ StatusOr<Database> Database::Open(const Path& path, Mode mode) {
 
 void Database::SetPatience(absl::Duration patience) const {
   sqlite3_busy_timeout(get(), static_cast<int>(absl::ToInt64Milliseconds(patience)));
+}
+
+bool Database::HasMoved() const {
+  int moved = 0;
+  sqlite3_file_control(get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
 }
 
 Status Database::Execute(const std::string& sql) const { return ExecuteOn(get(), sql.c_str()); }

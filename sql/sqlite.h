@@ -97,6 +97,8 @@ class Database {
   }
 
   void SetPatience(absl::Duration patience) const;
+  // Whether its file has been removed or replaced since it was opened.
+  bool HasMoved() const;
   sqlite3* get() const { return handle_.get(); }
 
  private:

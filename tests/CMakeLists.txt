@@ -1,9 +1,25 @@
 # Unit tests. The tests that drive the real programs are the Python files beside them; `./dev test` runs both.
 find_package(GTest REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/fuzz/")
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE dbe_enterprise GTest::gmock GTest::gtest_main)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h> <fmt/core.h>
   <google/protobuf/message.h> <google/protobuf/map_field_inl.h>)
 target_compile_options(unit_tests PRIVATE -O1)
 add_test(NAME unit_tests COMMAND unit_tests)
+
+if(DBE_SANITIZE MATCHES "fuzzer")
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cc)
+else()
+  # Never built. It has clang-tidy check the fuzzers too.
+  file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cc)
+  add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(fuzz_sources PRIVATE dbe_client dbe_enterprise)
+endif()
+foreach(source ${fuzzers})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} PRIVATE dbe_client dbe_enterprise)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -7,9 +7,22 @@
 
 namespace dbe {
 
-std::string PgoutputDecoder::CaptureState(Lsn lsn) { return {reinterpret_cast<const char*>(&lsn), sizeof lsn}; }
+// The position; then the witness's time, if there is one; then its end, unless that is the position.
+std::string PgoutputDecoder::CaptureState(Lsn lsn, const Witness& witness) {
+  std::string state(reinterpret_cast<const char*>(&lsn), sizeof lsn);
+  state += witness.time;
+  if (witness.end != 0 && witness.end != lsn) state.append(reinterpret_cast<const char*>(&witness.end), sizeof lsn);
+  return state;
+}
 
-Lsn PgoutputDecoder::LsnOf(const std::string& capture_state) {
+PgoutputDecoder::Witness PgoutputDecoder::WitnessOf(std::string_view capture_state) {
+  constexpr size_t kWord = sizeof(Lsn);
+  if (capture_state.size() < 2 * kWord) return {};
+  return {LsnOf(capture_state.substr(capture_state.size() > 2 * kWord ? 2 * kWord : 0)),
+          std::string(capture_state.substr(kWord, kWord))};
+}
+
+Lsn PgoutputDecoder::LsnOf(std::string_view capture_state) {
   Lsn lsn = 0;
   std::memcpy(&lsn, capture_state.data(), std::min(sizeof lsn, capture_state.size()));
   return lsn;
@@ -66,7 +79,8 @@ Status PgoutputDecoder::Commit(WireReader& in) {
   const std::string_view commit_time = in.Bytes(sizeof(int64_t));
   if (!in.sound() || std::exchange(state_, State::kBetween) != State::kTaking) return Ok();
   position_ = commit_end;
-  return journal_.End(CaptureState(commit_end).append(commit_time));
+  last_commit_ = {commit_end, std::string(commit_time)};
+  return journal_.End(CaptureState());
 }
 
 void PgoutputDecoder::Describe(WireReader& in) {

@@ -41,10 +41,17 @@ class PgoutputDecoder {
   void SetLimit(Lsn lsn) { limit_ = lsn; }
   bool inside_transaction() const { return state_ != State::kBetween; }
 
-  static std::string CaptureState(Lsn lsn);
-  static Lsn LsnOf(const std::string& capture_state);
-  // The time of the commit that ends there, as pgoutput sends it. Empty if the state is not that of a commit.
-  static std::string CommitTimeOf(const std::string& capture_state) { return capture_state.substr(sizeof(Lsn)); }
+  // A commit that the log must still have for the audit to go on in it.
+  struct Witness {
+    Lsn end = 0;       // 0 if there is none.
+    std::string time;  // As pgoutput sends it.
+  };
+
+  // With the last commit taken as its witness.
+  std::string CaptureState() const { return CaptureState(position_, last_commit_); }
+  static std::string CaptureState(Lsn lsn, const Witness& witness);
+  static Lsn LsnOf(std::string_view capture_state);
+  static Witness WitnessOf(std::string_view capture_state);
 
  private:
   enum class State { kBetween, kTaking, kDropping };
@@ -68,6 +75,7 @@ class PgoutputDecoder {
   const Resolve resolve_;
   Lsn position_;
   Lsn limit_ = UINT64_MAX;
+  Witness last_commit_;
   State state_ = State::kBetween;
   absl::flat_hash_map<uint32_t, Relation> relations_;
 };

@@ -19,14 +19,18 @@ constexpr absl::Duration kLongestSnapshotPatience = absl::Seconds(32);
 
 std::string Plain(const std::string& obstacle) { return obstacle.substr(obstacle.starts_with("-- ") ? 3 : 0); }
 
-Status CheckSlot(const postgres::Connection& queries, const std::string& source, const std::string& slot,
-                 Lsn position) {
+// Where to go on. Log past the audit is read again unless the slot has passed it: after a restore it may hold updates
+// where it had none before.
+StatusOr<Lsn> ResumePoint(const postgres::Connection& queries, const std::string& source, const std::string& slot,
+                          const Journal& journal) {
+  const Lsn position = PgoutputDecoder::LsnOf(journal.capture_state());
+  DBE_ASSIGN(const Lsn furthest, SlotReader::StoredPosition(journal));
   DBE_ASSIGN(const auto rows, queries.Query("SELECT confirmed_flush_lsn, wal_status, pg_current_wal_flush_lsn() "
                                             "FROM pg_replication_slots WHERE slot_name = $1",
                                             {slot}));
   if (rows.empty()) return Gap(source, fmt::format("the replication slot {} is gone", slot));
   if (rows[0][1] == "lost") return Gap(source, fmt::format("the server has removed log that the slot {} needed", slot));
-  if (ParseLsn(rows[0][0]) > position) {
+  if (ParseLsn(rows[0][0]) > furthest) {
     return Gap(source,
                fmt::format("the audit ends at {}, but the slot {} is at {}: it was made again, or read by another",
                            LsnText(position), slot, rows[0][0]));
@@ -35,7 +39,7 @@ Status CheckSlot(const postgres::Connection& queries, const std::string& source,
     return Gap(source, fmt::format("the audit ends at {}, but the log at {}: the database was restored",
                                    LsnText(position), rows[0][2]));
   }
-  return Ok();
+  return std::max(position, ParseLsn(rows[0][0]));
 }
 
 class PostgresCapture final : public Capture {
@@ -70,11 +74,8 @@ class PostgresCapture final : public Capture {
   Status waiting() const override { return waiting_.ok() ? left_out_ : waiting_; }
 
   Status CatchUp() override {
-    // Committing a message flushes the log, asynchronous commits included, and gives the stream something to show.
-    DBE_ASSIGN(const postgres::Row row,
-               queries_.QueryRow("SET LOCAL synchronous_commit = local; "
-                                 "SELECT pg_logical_emit_message(true, 'dbenterprise', ''::text)"));
-    while (decoder_.position() < ParseLsn(row[0])) DBE_TRY(reader_.Step(kWatchInterval));
+    DBE_ASSIGN(const Lsn mark, CommitMark());
+    while (decoder_.position() < mark) DBE_TRY(reader_.Step(kWatchInterval));
     return Watch();
   }
 
@@ -87,6 +88,14 @@ class PostgresCapture final : public Capture {
   }
 
  private:
+  // Committing a message flushes the log, asynchronous commits included, and gives the stream something to show.
+  StatusOr<Lsn> CommitMark() const {
+    DBE_ASSIGN(const postgres::Row row,
+               queries_.QueryRow("SET LOCAL synchronous_commit = local; "
+                                 "SELECT pg_logical_emit_message(true, 'dbenterprise', ''::text)"));
+    return ParseLsn(row[0]);
+  }
+
   StatusOr<LayoutPtr> Resolve(const LoggedRelation& relation) {
     DBE_ASSIGN(LayoutPtr layout, resolver_.Resolve(relation));
     if (!layout || !reader_.binary() || HasKnownBinaryForms(*layout)) return layout;
@@ -161,6 +170,8 @@ class PostgresCapture final : public Capture {
                  queries_.QueryRow("SELECT pg_snapshot_xmin(pg_current_snapshot()) >= $1::xid8", {blockers_end_}));
       if (row[0] != "t") return held_up;
     }
+    // A reload has no commit of its own, so this one is its witness against a restore.
+    DBE_TRY(CommitMark().status());
     auto snapshot = PostgresSnapshot::Take(source_, publication_.name(), snapshot_patience_);
     if (snapshot.ok()) {
       blockers_end_.clear();
@@ -203,7 +214,7 @@ class PostgresCapture final : public Capture {
       if (change == TableChange::kLayout) DBE_TRY(journal_.Define(table).status());
     }
     DBE_TRY(journal_.ForgetAllBut(present));
-    DBE_TRY(journal_.End(PgoutputDecoder::CaptureState(decoder_.position())));
+    DBE_TRY(journal_.End(decoder_.CaptureState()));
     DBE_TRY(journal_.Commit());
     text_only_ = false;
     ChooseForm();
@@ -236,8 +247,7 @@ StatusOr<std::unique_ptr<Capture>> ConnectPostgres(const PostgresSource& source,
   DBE_ASSIGN(Publication publication, Publication::Find(queries, source.name));
   if (publication.lineage() != context.journal.end().identity.lineage)
     return Gap(source.name, "the database is no longer prepared for this audit");
-  DBE_ASSIGN(const Lsn position, SlotReader::StoredPosition(context.journal));
-  DBE_TRY(CheckSlot(queries, source.name, publication.name(), position));
+  DBE_ASSIGN(const Lsn position, ResumePoint(queries, source.name, publication.name(), context.journal));
   auto capture = std::make_unique<PostgresCapture>(source, context, std::move(queries), std::move(publication),
                                                    position, text_only);
   DBE_TRY(capture->CheckLog());

@@ -88,6 +88,16 @@ class PostgresEngine final : public Engine {
     return positions;
   }
 
+  StatusOr<uint64_t> HeldLogBytes() const override {
+    DBE_ASSIGN(const postgres::Connection connection, Open());
+    DBE_ASSIGN(const Publication publication, Publication::Find(connection, source_.name));
+    DBE_ASSIGN(const postgres::Row row,
+               connection.QueryRow(
+                   "SELECT max(pg_current_wal_lsn() - restart_lsn) FROM pg_replication_slots WHERE slot_name = $1",
+                   {publication.name()}));
+    return ParseNumber<uint64_t>(row[0]).value_or(0);
+  }
+
   StatusOr<Plan> Prepare(const std::string& lineage, Action action) const override {
     DBE_ASSIGN(const postgres::Connection connection, Open());
     DBE_ASSIGN(Publication publication, Publication::Find(connection, source_.name));
@@ -184,7 +194,7 @@ class PostgresEngine final : public Engine {
     if (absl::IsAborted(slot.status()))
       return Refused("a transaction in the database has been writing for over a minute; try again when it has ended");
     DBE_TRY(slot.status());
-    plan.capture_state = PgoutputDecoder::CaptureState(ParseLsn((*slot)[0]));
+    plan.capture_state = PgoutputDecoder::CaptureState(ParseLsn((*slot)[0]), {});
     return Ok();
   }
 

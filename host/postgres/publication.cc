@@ -15,12 +15,13 @@ StatusOr<Publication> Publication::Find(const postgres::Connection& connection, 
   // Slot names cannot hold a hyphen.
   publication.name_ =
       fmt::format("dbenterprise_{}_{}", absl::StrReplaceAll(source, {{"-", "__"}}), database[0]).substr(0, 63);
-  DBE_ASSIGN(const auto rows,
-             connection.Query("SELECT pubname, obj_description(oid, 'pg_publication') FROM pg_publication "
-                              "WHERE starts_with(pubname, 'dbenterprise_')"));
+  DBE_ASSIGN(const auto rows, connection.Query("SELECT pubname, obj_description(oid, 'pg_publication'), pubinsert AND "
+                                               "pubupdate AND pubdelete AND pubtruncate FROM pg_publication "
+                                               "WHERE starts_with(pubname, 'dbenterprise_')"));
   for (const postgres::Row& row : rows) {
     const std::vector<std::string> words = absl::StrSplit(row[1], ' ');
-    if (row[0] == publication.name_) publication.lineage_ = words[0];
+    // One that has been told to leave updates out no longer continues any audit.
+    if (row[0] == publication.name_) publication.lineage_ = row[2] == "t" ? words[0] : "";
     for (const std::string& word : words) {
       const std::pair<std::string, std::string> entry = absl::StrSplit(word, '=');
       const std::optional<uint32_t> oid = ParseNumber<uint32_t>(entry.first);

@@ -63,7 +63,7 @@ StatusOr<Lsn> SlotReader::Confirmable(bool all) {
     DBE_TRY(context_.journal.catalog().SetNote(kConfirmedNote, LsnText(audited) + " " + LsnText(decoder_.position())));
     noted_ = decoder_.position();
   }
-  return std::max(audited, noted_);
+  return std::max(audited, std::min(noted_, decoder_.position()));
 }
 
 void SlotReader::UseBinary(bool binary) {
@@ -87,13 +87,11 @@ Status SlotReader::WhenSlotIsFree(absl::FunctionRef<Status()> work) const {
 }
 
 StatusOr<bool> SlotReader::LogHasLastCommit() const {
-  const std::string& state = context_.journal.capture_state();
-  const std::string time = PgoutputDecoder::CommitTimeOf(state);
-  if (time.empty()) return true;
+  const PgoutputDecoder::Witness witness = PgoutputDecoder::WitnessOf(context_.journal.capture_state());
+  if (witness.end == 0) return true;
   StatusOr<std::vector<postgres::Row>> missing;
   DBE_TRY(WhenSlotIsFree([&] {
-    missing =
-        queries_.Query(kCommitIsMissing, {slot_, LsnText(PgoutputDecoder::LsnOf(state)), absl::BytesToHexString(time)});
+    missing = queries_.Query(kCommitIsMissing, {slot_, LsnText(witness.end), absl::BytesToHexString(witness.time)});
     return missing.status();
   }));
   return missing->empty();
@@ -109,7 +107,7 @@ StatusOr<postgres::Connection> SlotReader::OpenPeeker() const {
 std::string SlotReader::PeekStatement(const std::string& slot, Lsn up_to) const {
   return fmt::format(
       "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('{}', '{}', NULL, 'proto_version', '1', "
-      "'publication_names', '{}', 'binary', '{}')) TO STDOUT (FORMAT binary)",
+      "'publication_names', '{}', 'binary', '{}', 'messages', 'true')) TO STDOUT (FORMAT binary)",
       slot, LsnText(up_to), slot_, binary_);
 }
 

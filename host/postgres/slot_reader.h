@@ -21,9 +21,14 @@ class SlotReader {
   // `queries` is not used while the decoder runs, so resolving a relation may use it.
   SlotReader(std::string url, std::string slot, const postgres::Connection& queries, const CaptureContext& context,
              PgoutputDecoder& decoder)
-      : url_(std::move(url)), slot_(std::move(slot)), queries_(queries), context_(context), decoder_(decoder) {}
+      : url_(std::move(url)),
+        slot_(std::move(slot)),
+        queries_(queries),
+        context_(context),
+        decoder_(decoder),
+        noted_(StoredPosition(context.journal).value_or(0)) {}
 
-  // Where an earlier run stopped.
+  // How far an earlier run may have moved the slot.
   static StatusOr<Lsn> StoredPosition(const Journal& journal);
 
   // False if the server's log has another history than the audit, as after a restore that kept the slot.
@@ -63,7 +68,7 @@ class SlotReader {
   bool binary_ = false;
   std::optional<postgres::Connection> stream_;
   std::optional<postgres::Connection> peeker_;
-  Lsn noted_ = 0;
+  Lsn noted_;  // The note never goes back, since the slot may be that far.
   bool reply_requested_ = false;
   absl::Time last_lag_check_;
   absl::Time last_feedback_;

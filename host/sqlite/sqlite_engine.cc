@@ -47,6 +47,21 @@ class SqliteEngine final : public Engine {
     return positions;
   }
 
+  // Estimated from the newest rows, since the log may be long.
+  StatusOr<uint64_t> HeldLogBytes() const override {
+    DBE_ASSIGN(const sqlite::Database database, source_.Open());
+    const std::string log = source_.triggers.LogTable();
+    DBE_ASSIGN(const int64_t rows, database.QueryInteger(fmt::format(
+                                       "SELECT (SELECT max(seq) FROM {0}) - (SELECT min(seq) FROM {0})", log)));
+    DBE_ASSIGN(const std::vector<sqlite::Row> sample,
+               database.Query("SELECT * FROM " + log + " ORDER BY seq DESC LIMIT 32"));
+    uint64_t bytes = 0;
+    for (const sqlite::Row& row : sample) {
+      for (const std::string& cell : row) bytes += cell.size() + 1;
+    }
+    return sample.empty() ? 0 : rows * bytes / sample.size();
+  }
+
   StatusOr<Plan> Prepare(const std::string& lineage, Action action) const override {
     DBE_ASSIGN(const sqlite::Database database, source_.Open());
     DBE_ASSIGN(const auto modes, database.Query("PRAGMA journal_mode"));

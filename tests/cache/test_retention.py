@@ -71,7 +71,7 @@ def test_local_cache_holds_base_files_as_a_reader_does(site, postgres_shop):
     orders.insert(postgres_shop, 1)
     site.tail("shop", "--name", "a")
     assert site.afns()[0] == 1
-    assert "reader cache of west" in site.run("dbenterprise", "status")
+    assert "reader [cache of west]" in site.run("dbenterprise", "status")
     site.configure(postgres_shop, cache="remove_after_reads = 1")
     wait_for(lambda: len(site.afns()) == 1)
 

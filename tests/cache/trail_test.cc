@@ -1,6 +1,8 @@
 #include <boost/filesystem/operations.hpp>
 #include <numeric>
 
+#include "audit/record.h"
+#include "cache/frame_file.h"
 #include "cache/trail_reader.h"
 #include "cache/trail_writer.h"
 #include "platform/system.h"
@@ -47,23 +49,9 @@ class Trail : public testing::Test {
 
   void CloseFile() { Append({.begin = writer_->end(), .end = {writer_->end().afn + 1, writer_->end().NextBlock()}}); }
 
-  static StatusOr<std::vector<int64_t>> Read(TrailReader& reader) {
-    std::vector<int64_t> values;
-    Batch batch;
-    while (true) {
-      const Location from = reader.position();
-      DBE_ASSIGN(const Frame* frame, reader.Next());
-      if (frame == nullptr) return values;
-      DBE_TRY(DecodeFrame(*frame, reader.layouts(), batch));
-      for (const Update& update : std::span(batch.updates).subspan(frame->CountBefore(from))) {
-        values.push_back(batch.images[0].columns[0].words[update.row]);
-      }
-    }
-  }
-
   StatusOr<std::vector<int64_t>> ReadFrom(Location from = {1}) const {
     TrailReader reader(folder_, {start_.identity, from});
-    return Read(reader);
+    return ReadNumbers(reader);
   }
 
   File Raw(uint32_t afn = 1) const { return *File::Open(folder_.AuditFile(afn), File::Mode::kWrite); }
@@ -77,9 +65,9 @@ TEST_F(Trail, ReadersSeeWholeTransactionsOnly) {
   Publish({1});
   Publish({2}, /*open=*/true);
   TrailReader reader(folder_, start_);
-  EXPECT_THAT(*Read(reader), ElementsAre(1));
+  EXPECT_THAT(*ReadNumbers(reader), ElementsAre(1));
   Publish({3});
-  EXPECT_THAT(*Read(reader), ElementsAre(2, 3));
+  EXPECT_THAT(*ReadNumbers(reader), ElementsAre(2, 3));
 }
 
 TEST_F(Trail, RecoveryDropsAnOpenTransactionEvenUnderAReader) {
@@ -89,10 +77,10 @@ TEST_F(Trail, RecoveryDropsAnOpenTransactionEvenUnderAReader) {
   Append(Block(writer_->end(), {4}));
   Publish({5}, /*open=*/true);
   TrailReader reader(folder_, start_);
-  EXPECT_THAT(*Read(reader), ElementsAre(1, 4));
+  EXPECT_THAT(*ReadNumbers(reader), ElementsAre(1, 4));
   ASSERT_THAT(Reopen(), IsOk());
   Commit({6});
-  EXPECT_THAT(*Read(reader), ElementsAre(6));
+  EXPECT_THAT(*ReadNumbers(reader), ElementsAre(6));
 }
 
 TEST_F(Trail, TailTornAtAnyByteIsTrimmed) {
@@ -116,6 +104,46 @@ TEST_F(Trail, DamageToSyncedAuditIsNeverTrimmedOrSkipped) {
   EXPECT_THAT(Reopen(), FailsWith(StatusCode::kDataLoss, "bad checksum"));
 }
 
+TEST_F(Trail, AnyFlippedBitOrCutOfAnAuditFileIsNoticed) {
+  Commit({1, 2});
+  CloseFile();
+  Commit({3});
+  for (const uint32_t afn : {1, 2}) {
+    const std::string whole = *ReadFile(folder_.AuditFile(afn));
+    for (size_t bit = 0; bit < 9 * whole.size(); ++bit) {
+      std::string damaged = whole;
+      damaged[bit / 9] = static_cast<char>(damaged[bit / 9] ^ (1 << (bit % 9)));
+      if (bit % 9 == 8) damaged.resize(bit / 9);
+      ASSERT_THAT(ReplaceFile(folder_.AuditFile(afn), damaged, /*durable=*/false), IsOk());
+      ASSERT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, folder_.AuditFile(afn).string())) << bit;
+    }
+    ASSERT_THAT(ReplaceFile(folder_.AuditFile(afn), whole), IsOk());
+  }
+}
+
+TEST_F(Trail, DamagedCatalogNeverGivesAnotherLayout) {
+  Commit({1});
+  writer_.reset();
+  const std::string whole = *ReadFile(folder_.CatalogFile());
+  size_t noticed = 0;
+  for (size_t byte = 0; byte < whole.size(); ++byte) {
+    if (whole[byte] == 0 && byte % 97 != 0) continue;  // Most of it is unused.
+    std::string damaged = whole;
+    damaged[byte] = static_cast<char>(damaged[byte] ^ (1 << (byte % 8)));
+    for (const char* suffix : {"-wal", "-shm"}) ASSERT_THAT(Remove(folder_.CatalogFile().string() + suffix), IsOk());
+    ASSERT_THAT(ReplaceFile(folder_.CatalogFile(), damaged, /*durable=*/false), IsOk());
+    TrailReader reader(folder_, start_);
+    const Status status = ReadNumbers(reader).status();
+    if (status.ok()) {
+      ASSERT_TRUE(SameShape(*reader.layouts().at(1), *NumbersLayout())) << byte;
+    } else {
+      ASSERT_THAT(status, FailsWith(StatusCode::kDataLoss, "catalog.db")) << byte;
+      ++noticed;
+    }
+  }
+  EXPECT_GT(noticed, 100);
+}
+
 TEST_F(Trail, FileCutBetweenFramesIsNoticed) {
   Commit({1});
   const uint64_t size = writer_->newest_file_bytes();
@@ -133,6 +161,8 @@ TEST_F(Trail, RemovedFileIsToldFromAMissingOne) {
   ASSERT_THAT(folder_.RemoveAuditFile(2), IsOk());
   EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, "00000002.audit is missing"));
   ASSERT_THAT(folder_.RemoveAuditFile(1), IsOk());
+  EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kDataLoss, "00000001.audit is missing"));
+  ASSERT_THAT(folder_.SetFirstAfn(3), IsOk());
   EXPECT_THAT(ReadFrom().status(), FailsWith(StatusCode::kOutOfRange, "this server has is 3"));
 }
 
@@ -146,6 +176,12 @@ TEST_F(Trail, GapAndSecondWriterAreRefused) {
 
 TEST_F(Trail, OtherFormatVersionNamesBoth) {
   ASSERT_THAT(Raw().WriteAt(7, "\x02"), IsOk());
+  EXPECT_THAT(Reopen(), FailsWith(StatusCode::kDataLoss, "version is damaged"));
+  pb::FileHeader later;
+  later.set_version(2);
+  std::string preamble = "DBEAUDT\x02";
+  AppendRecord(later, {}, preamble);
+  ASSERT_THAT(Raw().WriteAt(0, preamble), IsOk());
   EXPECT_THAT(Reopen(), FailsWith(StatusCode::kFailedPrecondition, "version 2; this program reads version 1"));
 }
 
@@ -169,7 +205,7 @@ TEST_F(Trail, RepackingKeepsLocationsUnderAReader) {
   for (const int64_t value : written) {
     Publish({value});
     if (value == 5000) CloseFile();
-    if (value % 700 == 0 || value == written.back()) std::ranges::copy(*Read(reader), std::back_inserter(seen));
+    if (value % 700 == 0 || value == written.back()) std::ranges::copy(*ReadNumbers(reader), std::back_inserter(seen));
   }
   ASSERT_THAT(writer_->Finish(), IsOk());
   EXPECT_EQ(seen, written);

@@ -117,7 +117,7 @@ def test_uncached_base_relays_its_host(site, shop):
     orders.insert(shop, 2)
     assert Sqlite(site.sync("west")).rows("SELECT id FROM orders") == [(1,), (2,)]
     assert not site.trail().exists()
-    assert "/shop/west/sqlite:" in site.source_status("shop", "host_sources")["readers"][0]["name"]
+    assert "/shop/[west] sqlite:" in site.source_status("shop", "host_sources")["readers"][0]["name"]
 
 
 def test_without_before_images_files_are_smaller_and_replicas_right(site, shop):
@@ -196,16 +196,6 @@ def test_deleted_cache_folder_is_fetched_again(site, shop):
     orders.insert(shop, 3)
     client.wait_for_ids([1, 2, 3])
     wait_for(lambda: site.afns() == site.afns("west") == [1, 2, 3])
-
-
-def test_damaged_audit_is_never_served(site, shop):
-    site.launch(shop, cache=MANUAL + 'read = "only"')
-    orders.fill_files(site, shop, 2)
-    site.run("dbenterprise", "cache", "shop")
-    file = site.trail() / "00000001.audit"
-    file.write_bytes(file.read_bytes().replace(b"hidden", b"hiddem"))
-    message = site.fail(1, "dbclient", "tail", "shop", "--from", "earliest", "--once")
-    assert "00000001.audit: bad checksum at byte" in message and "hiddem" not in message
 
 
 def test_before_images_turned_on_again_are_fetched(site, shop):

@@ -273,7 +273,7 @@ def test_lost_slot_stops_capture_and_names_the_way_out(site, postgres_shop, made
     site.start_director()
     sync = ("dbclient", "sync", "shop", "--to", "sqlite:shop-replica.db", "--once")
     message = site.fail(1, *sync)
-    assert slot in message and "dbserver release shop" in message
+    assert slot in message and "dbserver reset shop" in message
     site.run("dbserver", "release", "shop")
     site.run("dbserver", "prepare", "shop")
     assert "another lineage" in site.fail(1, *sync)

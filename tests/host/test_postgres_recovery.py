@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from tests.support import orders
-from tests.support.databases import PostgresServer
+from tests.support.databases import PostgresServer, Sqlite
+from tests.support.replicas import same_table
 from tests.support.site import ids, wait_for
 
 
@@ -48,27 +49,82 @@ def test_value_of_200_megabytes(site, postgres_shop, postgres_replica):
     assert postgres_replica.rows(digest) == postgres_shop.rows(digest)
 
 
-@pytest.mark.parametrize("rows_since", [1, 5000])
-def test_database_restored_to_an_earlier_time_stops_capture(site, rows_since):
+def back_up(server):
+    server.stop("fast")
+    shutil.copytree(server.folder / "data", server.folder / "backup")
+    server.start()
+
+
+def restore(server):
+    server.stop("fast")
+    shutil.rmtree(server.folder / "data")
+    (server.folder / "backup").rename(server.folder / "data")
+    for path in [server.folder / "data", *(server.folder / "data").rglob("*")] if server.user else []:
+        shutil.chown(path, server.user)
+    server.start()
+
+
+@pytest.mark.parametrize("rows_since, ends_in_reload", [(1, False), (5000, False), (9000, True)])
+def test_database_restored_to_an_earlier_time_stops_capture(site, rows_since, ends_in_reload):
     with contextlib.closing(PostgresServer()) as server:
         postgres = server.create_database()
         postgres.execute(orders.SCHEMA)
         site.launch(postgres).stop()
-        server.stop("fast")
-        shutil.copytree(server.folder / "data", server.folder / "backup")
-        server.start()
+        back_up(server)
         site.start_director()
         orders.insert(postgres, *range(1000))
+        if ends_in_reload:
+            postgres.execute("ALTER TABLE orders ADD COLUMN note int DEFAULT 1")
         site.sync("shop")
         site.run("dbenterprise", "quit")
-        server.stop("fast")
-        shutil.rmtree(server.folder / "data")
-        (server.folder / "backup").rename(server.folder / "data")
-        for path in [server.folder / "data", *(server.folder / "data").rglob("*")] if server.user else []:
-            shutil.chown(path, server.user)
-        server.start()
+        restore(server)
         orders.insert(postgres, *range(rows_since))
         site.start_director()
-        assert "dbserver release shop" in site.fail(
+        assert "dbserver reset shop" in site.fail(
             1, "dbclient", "sync", "shop", "--to", "sqlite:shop-replica.db", "--once"
         )
+
+        site.run("dbserver", "reset", "shop")
+        wait_for(lambda: site.attempt("dbclient", "tail", "shop", "--once").returncode == 0)
+        same_table(postgres, Sqlite(site.sync("shop", "--clone")))
+
+
+def test_restore_to_a_time_after_the_last_update_skips_nothing(site):
+    with contextlib.closing(PostgresServer()) as server:
+        postgres = server.create_database()
+        postgres.execute(orders.SCHEMA)
+        site.launch(postgres)
+        orders.insert(postgres, 1)
+        site.wait_until_cached()
+        site.run("dbenterprise", "quit")
+        back_up(server)
+        elsewhere = "CREATE TABLE other AS SELECT generate_series(1, {})"
+        server.admin.execute(elsewhere.format(100_000))
+        site.start_director()
+        site.wait_until_cached()
+        site.run("dbenterprise", "quit")
+        restore(server)
+        orders.insert(postgres, 2)
+        server.admin.execute(elsewhere.format(200_000))
+        site.start_director()
+        assert ids(site.tail("shop")) == [1, 2]
+
+
+def test_status_and_health_show_the_log_that_is_held_back(site, postgres_shop):
+    site.launch(postgres_shop, host='held_log_alarm = "1GiB"')
+    wait_for(lambda: site.is_healthy() and site.is_healthy(site.host_port))
+    site.run("dbenterprise", "quit")
+    orders.insert(postgres_shop, *range(20_000))
+    assert site.source_status("shop", "host_sources")["held_log_bytes"] > 2 << 20
+    assert "holds back" in site.run("dbenterprise", "status")
+    site.configure(postgres_shop, host='held_log_alarm = "1"')
+    site.start_director()
+    wait_for(lambda: not site.is_healthy() and not site.is_healthy(site.host_port))
+    assert "held_log_alarm" in site.source_status("shop", "host_sources")["fault"]
+
+
+def test_publication_that_leaves_updates_out_stops_capture(site, postgres_shop):
+    site.launch(postgres_shop)
+    ((publication,),) = postgres_shop.rows("SELECT pubname FROM pg_publication")
+    postgres_shop.execute(f"ALTER PUBLICATION {publication} SET (publish = 'insert')")
+    assert "dbserver reset shop" in site.fail(1, "dbclient", "tail", "shop", "--once")

@@ -160,4 +160,4 @@ def test_restored_database_stops_capture(site, shop, tmp_path):
     orders.insert(shop, 7, 8)
     site.start_director()
     message = site.fail(1, "dbclient", "tail", "shop", "--from", "earliest", "--once")
-    assert "restore" in message and "dbserver release shop" in message
+    assert "restore" in message and "dbserver reset shop" in message

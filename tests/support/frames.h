@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "audit/frame_codec.h"
+#include "cache/trail_reader.h"
 
 namespace dbe {
 
@@ -43,6 +44,20 @@ inline std::unique_ptr<OwnedFrame> Encoded(const Batch& batch) {
   auto encoded = std::make_unique<OwnedFrame>();
   EXPECT_THAT(EncodeFrame(batch, *encoded), IsOk());
   return encoded;
+}
+
+inline StatusOr<std::vector<int64_t>> ReadNumbers(TrailReader& reader) {
+  std::vector<int64_t> values;
+  Batch batch;
+  while (true) {
+    const Location from = reader.position();
+    DBE_ASSIGN(const Frame* frame, reader.Next());
+    if (frame == nullptr) return values;
+    DBE_TRY(DecodeFrame(*frame, reader.layouts(), batch));
+    for (const Update& update : std::span(batch.updates).subspan(frame->CountBefore(from))) {
+      values.push_back(batch.images[0].columns[0].words[update.row]);
+    }
+  }
 }
 
 }  // namespace dbe

@@ -13,11 +13,11 @@ PROTO = Path(__file__).resolve().parents[2] / "proto"
 
 
 @functools.cache
-def messages():
+def messages(name="replication"):
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["protoc", "-I", PROTO, f"--python_out={folder}", *PROTO.rglob("*.proto")], check=True)
         sys.path.insert(0, folder)
-        return importlib.import_module("dbenterprise.v1.replication_pb2")
+        return importlib.import_module(f"dbenterprise.v1.{name}_pb2")
 
 
 class Client:

@@ -234,6 +234,10 @@ class Site:
     def grpc(self, key=None):
         return Client(self.port, self.owner_token() if key is None else key)
 
+    def is_healthy(self, port=None):
+        with Client(port or self.port, None) as client:
+            return client.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=30) == b"\x08\x01"
+
     def close(self):
         for program in self.started:
             program.kill()

@@ -1,0 +1,85 @@
+#include "enterprise/refetch.h"
+
+#include "cache/trail_writer.h"
+#include "platform/waker.h"
+
+namespace dbe {
+namespace {
+
+// A feed that waits for its frames.
+class PatientFeed {
+ public:
+  PatientFeed(Source& source, const Position& from, const Cancelled& cancelled)
+      : cancelled_(cancelled), feed_(source.Follow(from, [this] { waker_.Wake(); })) {}
+
+  // Null if it has caught up.
+  StatusOr<const Frame*> Next() {
+    while (!cancelled_()) {
+      DBE_ASSIGN(const Frame* frame, feed_->Next());
+      if (frame != nullptr || feed_->caught_up()) return frame;
+      waker_.Wait(absl::Milliseconds(100));
+    }
+    return absl::CancelledError("interrupted");
+  }
+
+  const LayoutMap& layouts() const { return feed_->layouts(); }
+
+ private:
+  const Cancelled& cancelled_;
+  const Waker waker_;
+  const FeedPtr feed_;
+};
+
+Status MoveIn(const TrailFolder& aside, const TrailFolder& folder, const LayoutMap& layouts) {
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
+  LayoutList used;
+  for (const auto& [id, layout] : layouts) used.push_back(layout);
+  DBE_TRY(catalog.AddLayouts(used));
+  DBE_ASSIGN(const sqlite::Transaction against_retention, catalog.Lock());
+  DBE_ASSIGN(const std::vector<uint32_t> afns, aside.ListAuditFiles());
+  for (auto afn = afns.rbegin(); afn != afns.rend(); ++afn) {
+    DBE_ASSIGN(const uint32_t first_afn, folder.FirstAfn());
+    if (*afn + 1 < first_afn) break;  // Retention has moved on meanwhile.
+    if (Exists(aside.IndexFile(*afn))) DBE_TRY(Rename(aside.IndexFile(*afn), folder.IndexFile(*afn)));
+    DBE_TRY(Rename(aside.AuditFile(*afn), folder.AuditFile(*afn)));
+    if (*afn < first_afn) DBE_TRY(folder.SetFirstAfn(*afn));
+  }
+  return Remove(aside.path());
+}
+
+}  // namespace
+
+StatusOr<Position> BeginOfFile(Source& source, const Identity& identity, uint32_t afn, const Cancelled& cancelled) {
+  PatientFeed feed(source, {identity, Location::StartOfFile(afn)}, cancelled);
+  while (true) {
+    DBE_ASSIGN(const Frame* frame, feed.Next());
+    if (frame != nullptr) return Position{identity, frame->begin()};
+    DBE_ASSIGN(const SourceFacts facts, source.Describe());
+    if (facts.end.location.afn < afn) return OutOfRange("upstream has not reached audit file {}", afn);
+    if (facts.end.location.afn == afn && facts.end.location.index == 0) return facts.end;
+  }
+}
+
+StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Identity& identity, uint32_t first_afn,
+                          Location until, const Cancelled& cancelled) {
+  DBE_ASSIGN(const Position begin, BeginOfFile(source, identity, first_afn, cancelled));
+  const TrailFolder aside(folder.path() / "refetch.tmp");
+  DBE_TRY(Remove(aside.path()));
+  DBE_ASSIGN(std::unique_ptr<TrailWriter> writer, TrailWriter::Open(aside, TrailWriter::Repacking::kWhenWorthwhile));
+  DBE_TRY(writer->Start(begin));
+  PatientFeed feed(source, begin, cancelled);
+  Fetched fetched;
+  for (bool open = false; open || writer->end() < until;) {
+    DBE_ASSIGN(const Frame* frame, feed.Next());
+    if (frame == nullptr) return OutOfRange("upstream has less audit than the cache");
+    DBE_TRY(writer->Append(*frame, feed.layouts()));
+    fetched = {fetched.updates + frame->header.update_count(), fetched.bytes + frame->bytes.size()};
+    open = frame->header.open();
+  }
+  DBE_TRY(writer->Finish());
+  writer.reset();
+  DBE_TRY(MoveIn(aside, folder, feed.layouts()));
+  return fetched;
+}
+
+}  // namespace dbe
