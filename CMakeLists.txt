@@ -14,12 +14,15 @@ option(DBE_TESTS "Build the unit tests" ON)
 
 set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-no-link among them, the fuzzers are built too")
 if(DBE_SANITIZE)
-  add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only)
+  add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only
+    -fclang-abi-compat=16)  # Later ones name some of fmt's templates otherwise than GCC built them.
   add_link_options(-fsanitize=${DBE_SANITIZE})
 endif()
 
 find_package(absl REQUIRED)
 find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
+find_package(ICU REQUIRED COMPONENTS uc data)
+find_package(pegtl 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(Protobuf REQUIRED)
@@ -71,7 +74,7 @@ function(dbe_folder name)
 endfunction()
 
 # A folder includes only from those before it.
-foreach(folder platform sql audit filter cache config rpc cli host enterprise director client)
+foreach(folder platform sql audit filter records cache config rpc cli host enterprise director client)
   add_subdirectory(${folder})
 endforeach()
 

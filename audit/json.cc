@@ -42,6 +42,12 @@ void JsonLines::ColumnsAndKey(const Layout& layout) {
       Key("type").Text(TypeName(column.type()));
       Key("declared_type").Text(column.declared_type());
       Key("not_null").Boolean(column.not_null());
+      if (column.size_bits() == 0) return;
+      // In bytes; a DMSII item may have half of one.
+      for (const auto& [name, bits] :
+           {std::pair("offset", column.offset_bits()), std::pair("size", column.size_bits())}) {
+        Key(name).Value(bits % 8 == 0 ? Cell::Word(Tag::kInteger, bits / 8) : Cell::Float(Tag::kFloat64, bits / 8.0));
+      }
     });
   });
   Key("key").Array(layout.key(), [&](uint32_t column) { Text(layout.columns(static_cast<int>(column)).name()); });

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kAuditSuffix = ".audit";
 constexpr std::string_view kExtractSuffix = ".extract";
-constexpr std::string_view kFirstSuffix = ".first";
+constexpr std::string_view kFirstPrefix = "first-";
 constexpr size_t kMaxTipBytes = 1024;
 constexpr int kTipReadAttempts = 1000;
 
@@ -23,6 +23,12 @@ StatusOr<std::vector<std::string>> Stems(const Path& directory, std::string_view
   DBE_ASSIGN(std::vector<std::string> names, ListDirectory(directory));
   std::erase_if(names, [&](const std::string& name) { return !name.ends_with(suffix); });
   for (std::string& name : names) name.resize(name.size() - suffix.size());
+  return names;
+}
+
+StatusOr<std::vector<std::string>> FirstMarks(const Path& directory) {
+  DBE_ASSIGN(std::vector<std::string> names, ListDirectory(directory));
+  std::erase_if(names, [](const std::string& name) { return !name.starts_with(kFirstPrefix); });
   return names;
 }
 
@@ -100,17 +106,19 @@ StatusOr<Position> TrailFolder::Earliest() const {
 
 StatusOr<uint32_t> TrailFolder::FirstAfn() const {
   DBE_ASSIGN(const std::vector<uint32_t> afns, ListAuditFiles());
-  DBE_ASSIGN(const std::vector<std::string> marks, Stems(path_, kFirstSuffix));
-  const uint32_t marked = marks.empty() ? 0 : ParseNumber<uint32_t>(marks.back()).value_or(0);
-  return afns.empty() || (marked != 0 && marked < afns.front()) ? marked : afns.front();
+  DBE_ASSIGN(const std::vector<std::string> marks, FirstMarks(path_));
+  const uint32_t marked =
+      marks.empty() ? 0 : ParseNumber<uint32_t>(marks.back().substr(kFirstPrefix.size())).value_or(0);
+  if (afns.empty()) return marked;
+  // With the mark lost, nothing says that the file before was meant to go.
+  return marked == 0 ? std::max(afns.front(), 2U) - 1 : std::min(marked, afns.front());
 }
 
 Status TrailFolder::SetFirstAfn(uint32_t afn) const {
-  DBE_ASSIGN(std::vector<std::string> marks, Stems(path_, kFirstSuffix));
-  const auto file = [&](const std::string& stem) { return path_ / (stem + std::string(kFirstSuffix)); };
-  const Path mark = file(fmt::format("{:08}", afn));
-  for (; marks.size() > 1; marks.pop_back()) DBE_TRY(Remove(file(marks.back())));
-  return marks.empty() ? Touch(mark) : Rename(file(marks.front()), mark);
+  DBE_ASSIGN(std::vector<std::string> marks, FirstMarks(path_));
+  const Path mark = path_ / fmt::format("{}{:08}", kFirstPrefix, afn);
+  for (; marks.size() > 1; marks.pop_back()) DBE_TRY(Remove(path_ / marks.back()));
+  return marks.empty() ? Touch(mark) : Rename(path_ / marks.front(), mark);
 }
 
 StatusOr<uint64_t> TrailFolder::AuditBytes(uint32_t first_afn) const {

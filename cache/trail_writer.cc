@@ -71,8 +71,10 @@ Status TrailWriter::Recover() {
                     folder_.AuditFile(quiet_end_.afn).string(), quiet_end_, tip->synced);
   }
   started_ = true;
-  DBE_TRY(catalog_.Restart(identity_));
-  DBE_ASSIGN(layouts_, catalog_.AllLayouts(identity_));
+  const StatusOr<LayoutMap> layouts = catalog_.AllLayouts(identity_);
+  if (absl::IsUnavailable(layouts.status()))
+    return DataLoss("{} is damaged or was lost", folder_.CatalogFile().string());
+  DBE_ASSIGN(layouts_, layouts);
   DBE_TRY(RollBack());
   // What a killed writer left unsynced is about to be published.
   DBE_TRY(Sync());

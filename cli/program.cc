@@ -17,7 +17,10 @@ Command& Command::Required(const std::string& name, std::string& value, const st
 
 Command& Command::Option(const std::string& name, std::string& value, const std::string& help,
                          const std::string& placeholder) {
-  app_->add_option(name, value, help)->type_name(placeholder);
+  // An empty value is more likely an unset variable than a wish for the default.
+  app_->add_option(name, value, help)
+      ->type_name(placeholder)
+      ->check(CLI::Validator([](const std::string& text) { return text.empty() ? "must not be empty" : ""; }, ""));
   return *this;
 }
 

@@ -31,7 +31,7 @@ StatusOr<TrailView> TrailView::Read(const TrailFolder& folder) {
 }
 
 std::string TrailView::Summary() const {
-  if (!tip) return "no audit yet";
+  if (!tip) return afns.empty() ? "no audit yet" : "its tip is missing";
   return fmt::format("{}, {}, up to {}", AuditFiles(afns.front(), afns.back()), FormatBytes(bytes), tip->end.location);
 }
 

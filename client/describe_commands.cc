@@ -66,6 +66,10 @@ Status DescribeSource(Remote& remote, const std::string& source, bool json) {
                       IsKey(*layout, static_cast<uint32_t>(rows.size())) ? "key"
                       : column.not_null()                                ? "not null"
                                                                          : ""});
+      if (column.size_bits() == 0) continue;
+      rows.back().insert(rows.back().end(),
+                         {TypeName(column.type()),
+                          fmt::format("offset {}, size {}", column.offset_bits() / 8.0, column.size_bits() / 8.0)});
     }
     PrintTable(rows, "  ");
   }

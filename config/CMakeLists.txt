@@ -1,1 +1,1 @@
-dbe_folder(config USES dbe_cache dbe_filter)
+dbe_folder(config USES dbe_cache dbe_records)

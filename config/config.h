@@ -13,6 +13,7 @@
 #include "config/secret.h"
 #include "filter/filter.h"
 #include "platform/socket.h"
+#include "records/options.h"
 
 namespace dbe {
 
@@ -60,11 +61,26 @@ struct CheckpointConfig {
   Switch long_transactions;
 };
 
+// The record files that one layout describes.
+struct FileSetConfig {
+  enum class Track { kAppend, kReplace, kBatch };
+
+  std::string name;
+  std::string pattern;
+  RecordOptions records;
+  std::optional<Track> track;
+  std::optional<absl::Duration> settle;
+  std::string done_suffix;
+  uint64_t max_shrink_percent = 50;
+  std::string decoding;  // Differs when a setting does that changes what records become.
+};
+
 struct HostSourceConfig {
   std::string name;
   Path folder;
   Secret database;
   std::vector<std::string> tables;  // Patterns; empty means all.
+  std::vector<FileSetConfig> file_sets;
   FilterPtr filter;
   AccessConfig access;
   CheckpointConfig checkpoint;

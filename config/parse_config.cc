@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "config/config.h"
+#include "config/file_sets.h"
 #include "config/table.h"
 #include "config/units.h"
 #include "platform/text.h"
@@ -174,9 +175,11 @@ class ConfigReader {
     source.name = name;
     source.folder = config_.data_directory / "audit" / name;
     source.database = SecretAt(table, "database");
-    if (source.database.empty()) table.Refuse("database", R"(missing; give "postgresql://..." or "sqlite:FILE")");
+    if (source.database.empty())
+      table.Refuse("database", R"(missing; give "postgresql://...", "sqlite:FILE" or "files:DIR")");
     RefuseIfEmpty(table, "tables");
     source.tables = table.Texts("tables");
+    source.file_sets = ReadFileSets(table, config_.directory());
     source.filter = std::make_shared<Filter>(ReadSelects(table, SecretAt(table, "mask_key")));
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);

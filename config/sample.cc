@@ -26,6 +26,16 @@ database = {1}
 # keep = "24h"
 )";
 
+constexpr char kFileSet[] = R"(
+# One such table for each layout. Its name is the data set's.
+[host.source.{0}.file.records]
+pattern = "*.dat"
+layout = "records.cpy"
+# encoding = "cp037"
+# record_format = "fixed"          # or "rdw", "bdw", "lines"
+# key = ["cust_id"]                # e.g.; the file is then an unload, compared with the last one
+)";
+
 constexpr char kEnterprise[] = R"(
 # The director owns the port that clients connect to.
 [director]
@@ -76,6 +86,7 @@ std::string SampleConfig(const SampleChoices& choices) {
   if (!choices.database.empty())
     text += fmt::format(kHost, choices.source, Quoted(choices.database), KeyLine("key", choices.key),
                         choices.tls ? kTls : kNoTls);
+  if (choices.database.starts_with("files:")) text += fmt::format(kFileSet, choices.source);
   if (!choices.upstream.empty()) {
     text += fmt::format(kEnterprise, choices.source, Quoted(choices.upstream), KeyLine("upstream_key", choices.key),
                         choices.tls ? kTls : kNoTls, choices.upstream_ca ? kUpstreamCa : kNoUpstreamCa);

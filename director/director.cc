@@ -16,6 +16,7 @@
 namespace dbe {
 namespace {
 
+constexpr int kKilledStatus = 137;
 constexpr absl::Duration kWaitStep = absl::Milliseconds(5);
 
 // The processes that depend on one part of the configuration, and are replaced when it changes.
@@ -114,6 +115,8 @@ class Director {
     Child& host = *crews_["host"].steady;
     bool started = false;
     while (SleepUnlessStopped(stop_.get_token(), kWaitStep)) {
+      // Being killed says nothing of whether it can start.
+      if (started && !host.Running(/*quietly=*/true) && host.exit_status() == kKilledStatus) started = false;
       if (started && !host.Running(/*quietly=*/true)) {
         return Error(host.exit_status() == 2 ? StatusCode::kInvalidArgument : StatusCode::kFailedPrecondition,
                      "not started, because its host did not");

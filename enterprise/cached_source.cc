@@ -125,7 +125,7 @@ StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
   if (!tip) return only() ? NothingCached() : behind_->Layouts(freshness);
   if (!only() && (freshness == Freshness::kLatest || !Authoritative())) {
     StatusOr<LayoutList> layouts = behind_->Layouts(freshness);
-    if (!absl::IsUnavailable(layouts.status())) return layouts;
+    if (!absl::IsUnavailable(layouts.status()) && !absl::IsDataLoss(layouts.status())) return layouts;
   }
   const StatusOr<Catalog> catalog = Catalog::OpenFor(folder_, tip->end.identity);
   const StatusOr<LayoutList> layouts = catalog.ok() ? catalog->CurrentLayouts(tip->end.identity) : catalog.status();

@@ -131,7 +131,8 @@ Status Cacher::CheckLineage(const Identity& upstream) const {
 Status Cacher::Attempt() {
   const StatusOr<SourceFacts> host = upstream_->Describe();
   if (host.ok()) DBE_TRY(CheckLineage(host->end.identity));
-  if (host.ok() && HasSuspects(config_, source_)) DBE_TRY(Mend());
+  // Local caches can be mended while the host is away.
+  if (const Status mended = HasSuspects(config_, source_) ? Mend() : Ok(); host.ok()) DBE_TRY(mended);
   if (host.ok() || (absl::IsUnavailable(host.status()) && folder_.Earliest().ok())) DBE_TRY(OpenCaches());
   DBE_TRY(host.status());
   // Waiting for ever needs no barrier, and so no working database.

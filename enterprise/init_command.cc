@@ -11,7 +11,6 @@
 #include "platform/system.h"
 #include "platform/text.h"
 #include "sql/postgres.h"
-#include "sql/sqlite.h"
 
 namespace dbe {
 namespace {
@@ -22,10 +21,13 @@ constexpr char kKeyFile[] = "host.key";
 StatusOr<std::string> DatabaseSetting(const std::string& given, const Path& directory) {
   if (given.empty() || postgres::IsUrl(given) || given.starts_with("env:") || given.starts_with("file:")) return given;
   const Path here = boost::filesystem::current_path();
-  const std::optional<Path> file = sqlite::FileOfUrl(Exists(given) ? "sqlite:" + given : given, here);
-  if (!file) return Invalid("DATABASE must be postgresql://USER@HOST/DATABASE, or sqlite:FILE");
+  const std::string url = Exists(given) ? "sqlite:" + given : given;
+  const std::string scheme = url.substr(0, url.find(':') + 1);
+  const std::optional<Path> file =
+      scheme == "sqlite:" || scheme == "files:" ? PathAfter(scheme, url, here) : std::nullopt;
+  if (!file) return Invalid("DATABASE must be postgresql://USER@HOST/DATABASE, sqlite:FILE or files:DIR");
   const Path relative = file->lexically_relative(directory);
-  return "sqlite:" + (relative.string().starts_with("..") ? *file : relative).string();
+  return scheme + (relative.string().starts_with("..") ? *file : relative).string();
 }
 
 std::string NameAfter(const std::string& database) {
@@ -69,6 +71,8 @@ Status WriteConfig(const Path& file, const InitOptions& options) {
 
   PrintLine("Wrote {}. Next:", file.string());
   const std::string& name = choices.source;
+  if (choices.database.starts_with("files:"))
+    PrintLine("  set `pattern` and `layout` under [host.source.{}.file.records]", name);
   if (options.host_only) {
     PrintLine("  set `listen` under [host] to an address that the other machine reaches{}",
               choices.tls ? "" : ", with `tls` or `trusted_network`");

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
   bool now = false;
 
   program.Add("init", "Write a working configuration", [&] { return WriteConfig(program.config_file(), init); })
-      .Option("DATABASE", init.database, "postgresql://USER@HOST/DATABASE, or sqlite:FILE")
+      .Option("DATABASE", init.database, "postgresql://USER@HOST/DATABASE, sqlite:FILE or files:DIR")
       .Option("--name", init.name, "Default: the database's name", "SOURCE")
       .Flag("--host-only", init.host_only, "For the database's machine, of two")
       .Option("--upstream", init.upstream, "For the other machine: where the host listens", "ADDRESS")

@@ -125,6 +125,7 @@ bool HasSuspects(const Config& config, const SourceConfig& base) {
 
 Status MendCaches(const Config& config, const SourceConfig& base, const SourcePtr& upstream,
                   const Cancelled& cancelled) {
+  Status outcome;
   for (const SourceConfig* source : CachesOf(config, base)) {
     const Status status = Mender(*source, source->is_local() || HasOwnUpstream(config, base),
                                  BehindCache(config, *source, upstream), cancelled)
@@ -134,10 +135,10 @@ Status MendCaches(const Config& config, const SourceConfig& base, const SourcePt
       const DamageMarks marks{TrailFolder(source->cache->folder)};
       for (const uint32_t part : marks.Suspects()) DBE_TRY(marks.GiveUp(part, status));
     } else {
-      DBE_TRY(status);
+      outcome.Update(status);
     }
   }
-  return Ok();
+  return outcome;
 }
 
 }  // namespace dbe

@@ -10,7 +10,6 @@
 #include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
-#include "rpc/retry.h"
 
 namespace dbe {
 namespace {
@@ -51,17 +50,21 @@ StatusOr<Findings> Examine(const std::string& title, const TrailFolder& folder) 
 }
 
 // By itself, or by waiting for the cacher that runs.
-Status Mend(const Config& config, const SourceConfig& base, const std::stop_token& stop) {
+Status Mend(const Config& config, const SourceConfig& base, absl::FunctionRef<bool()> needed,
+            const std::stop_token& stop) {
+  constexpr absl::Duration kPatienceWithoutUpstream = absl::Seconds(3);
   DBE_ASSIGN(const SourcePtr upstream, MakeUpstream(config, base));
   const RunFolder run(config);
-  while (HasSuspects(config, base)) {
-    DBE_TRY(Within("cannot mend now", upstream->Describe().status()));
+  for (const absl::Time began = absl::Now(); needed();) {
+    Status status;
     if (const StatusOr<File> role = LockFile(run.LockOf(RunFolder::CacheRole(base.name))); role.ok()) {
-      DBE_TRY(Retry(kUsualRetryPatience, stop,
-                    [&] { return MendCaches(config, base, upstream, [&] { return stop.stop_requested(); }); }));
-    } else if (!SleepUnlessStopped(stop, absl::Milliseconds(50))) {
-      return absl::CancelledError("interrupted");
+      status = MendCaches(config, base, upstream, [&] { return stop.stop_requested(); });
+    } else if (absl::Now() - began > kPatienceWithoutUpstream) {
+      status = upstream->Describe().status();
     }
+    if (!needed()) break;
+    DBE_TRY(status);
+    if (!SleepUnlessStopped(stop, absl::Milliseconds(50))) return absl::CancelledError("interrupted");
   }
   return Ok();
 }
@@ -94,9 +97,10 @@ StatusOr<size_t> ScrubCache(const Config& config, const SourceConfig& base, cons
       DBE_TRY(marks.Clear(part));
       marks.Suspect(part);
     }
-    if (const Status status = Mend(config, base, stop); !status.ok()) {
-      Conclude(source.name, folder, findings);
-      return status;
+    if (const Status status = Mend(config, base, [&] { return !marks.Suspects().empty(); }, stop); !status.ok()) {
+      for (auto& [part, damage] : findings)
+        damage = DataLoss("{}; it cannot be mended now: {}", Message(damage), Message(status));
+      return Conclude(source.name, folder, findings);
     }
     tried = std::move(findings);
   }
@@ -111,7 +115,7 @@ Status Scrub(const Config& config, const std::string& name, bool suspects_only) 
   if (!hosted.ok() || suspects_only) DBE_TRY(served.status());
   if (suspects_only) {
     DBE_TRY(StartLogFile(config.log_directory(), "mend-" + (*served)->name));
-    return Mend(config, **served, stop);
+    return Mend(config, **served, [&] { return HasSuspects(config, **served); }, stop);
   }
   if (!hosted.ok() && !(*served)->cache)
     return Invalid("{} is not cached, so it has no files to check", (*served)->name);
@@ -119,6 +123,9 @@ Status Scrub(const Config& config, const std::string& name, bool suspects_only) 
   if (hosted.ok()) {
     const std::string title = "host source " + (*hosted)->name;
     DBE_ASSIGN(const Findings findings, Examine(title, TrailFolder((*hosted)->folder)));
+    const DamageMarks marks{TrailFolder((*hosted)->folder)};
+    DBE_TRY(Remove(TrailFolder((*hosted)->folder).DamageFolder()));
+    for (const auto& [part, damage] : findings) DBE_TRY(marks.GiveUp(part, damage));
     damaged += Conclude(title, TrailFolder((*hosted)->folder), findings);
   }
   if (served.ok()) {
@@ -128,9 +135,10 @@ Status Scrub(const Config& config, const std::string& name, bool suspects_only) 
       damaged += left;
     }
   }
-  return damaged == 0 ? Ok()
-                      : DataLoss("{} cannot be fetched again. Clients that need the audit there must clone again",
-                                 Count(damaged, "damaged file"));
+  return damaged == 0
+             ? Ok()
+             : DataLoss("{} left. If upstream no longer has that audit, the clients that need it must clone again",
+                        Count(damaged, "damaged file"));
 }
 
 }  // namespace dbe

@@ -48,7 +48,9 @@ void AddClients(const pb::ProcessReport& report, SourceStatus& source) {
 void AddTrail(const Path& folder, SourceStatus& source) {
   StatusOr<TrailView> trail = TrailView::Read(TrailFolder(folder));
   if (!trail.ok()) source.fault = Message(trail.status());
-  if (source.fault.empty()) source.fault = Message(DamageMarks(TrailFolder(folder)).Loss());
+  const DamageMarks marks{TrailFolder(folder)};
+  if (source.fault.empty()) source.fault = Message(marks.Loss());
+  if (source.fault.empty() && !marks.Suspects().empty()) source.fault = "a damaged file is waiting to be fetched again";
   source.trail = std::move(trail).value_or(TrailView());
 }
 
@@ -81,6 +83,8 @@ StatusOr<Overview> Gather(const Config& config) {
     AddTrail(settings.folder, source);
     AddClients(reports["host"], source);
     if (source.trail->tip) source.held_log_bytes = HeldLogBytes(config, settings);
+    if (source.fault.empty() && source.held_log_bytes > settings.held_log_alarm_bytes)
+      source.fault = "the database holds back more log than held_log_alarm";
     source.state = !source.trail->tip                     ? "not prepared"
                    : !overview.processes.contains("host") ? "stopped"
                    : source.fault.empty()                 ? "capturing"

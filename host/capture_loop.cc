@@ -136,8 +136,9 @@ Status CaptureLoop::RunConnected(const std::stop_token& stop) {
   // A time of day that passed while we were down still closes what was written before it.
   absl::Time next_close =
       NextClose(config_, Inspect(folder.AuditFile(afns.back())).value_or(FileFacts{0, absl::Now()}).modified);
-  DBE_ASSIGN(const std::unique_ptr<TrailWriter> writer,
-             TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kRetryInterval));
+  auto opened = TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kRetryInterval);
+  if (absl::IsDataLoss(opened.status())) return Gap(config_.name, Message(opened.status()));
+  DBE_ASSIGN(const std::unique_ptr<TrailWriter> writer, std::move(opened));
   DBE_ASSIGN(const std::unique_ptr<Journal> journal, Journal::Open(*writer, config_.audit_file_bytes));
   DBE_ASSIGN(const std::unique_ptr<Capture> capture, engine_->Connect({*journal, waker_, stop}));
   absl::Time next_file_check;

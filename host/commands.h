@@ -17,4 +17,15 @@ Status ShowAuditInfo(const Config& config, const std::string& name, bool json);
 Status RemoveAuditFiles(const Config& config, const std::string& name, const std::string& through_afn);
 Status NotifyDirectors(const Config& config, const std::string& name);
 
+struct DecodeOptions {
+  std::string file;
+  std::string layout;
+  RecordOptions records;
+  std::vector<std::string> when;
+  std::string format = "json";
+};
+
+Status DecodeRecordFile(const DecodeOptions& options);
+Status AcceptRecordFile(const Config& config, const std::string& name, const std::string& file);
+
 }  // namespace dbe

@@ -1,5 +1,6 @@
 #include "host/engine.h"
 
+#include "host/files/files_engine.h"
 #include "host/postgres/postgres_engine.h"
 #include "host/sqlite/sqlite_engine.h"
 #include "platform/log.h"
@@ -14,7 +15,10 @@ StatusOr<std::unique_ptr<Engine>> MakeEngine(const Config& config, const HostSou
   if (postgres::IsUrl(database)) return MakePostgresEngine(database, source);
   if (const std::optional<Path> file = sqlite::FileOfUrl(database, config.directory()))
     return MakeSqliteEngine(*file, source);
-  return Invalid(R"(host.source.{}.database must be "postgresql://USER@HOST/DATABASE" or "sqlite:FILE")", source.name);
+  if (const std::optional<Path> folder = PathAfter("files:", database, config.directory()))
+    return MakeFilesEngine(*folder, source);
+  return Invalid(R"(host.source.{}.database must be "postgresql://USER@HOST/DATABASE", "sqlite:FILE" or "files:DIR")",
+                 source.name);
 }
 
 Status Reload(Journal& journal, Table table, Snapshot& snapshot, const std::stop_token& stop) {

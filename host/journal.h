@@ -56,6 +56,7 @@ class Journal {
   LayoutList CurrentLayouts() const;
 
   bool inside_transaction() const { return inside_; }
+  bool has_updates() const { return has_updates_; }
   bool file_is_empty() const { return end().location.index == 0; }
   // These two are as of the last commit.
   Position end() const { return {writer_.identity(), writer_.synced()}; }

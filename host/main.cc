@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
                        {"dbserver prepare shop", "dbserver run"});
   std::string source;
   std::string afn;
+  dbe::DecodeOptions decode;
   bool dry_run = false;
   bool json = false;
   const auto add = [&](const std::string& name, const std::string& summary,
@@ -41,5 +42,31 @@ int main(int argc, char** argv) {
   add("notify", "Tell the directors in `notify` of the newest closed audit file", [&](const Config& config) {
     return NotifyDirectors(config, source);
   }).Examples({"dbserver notify shop"});
+  add("accept", "Take a record file as it is now, although it is much shorter or has changed",
+      [&](const Config& config) { return AcceptRecordFile(config, source, decode.file); })
+      .Required("FILE", decode.file, "In the source's folder")
+      .Examples({"dbserver accept bank CUSTOMER.dat"});
+  program.Add("decode", "Print a record file as JSON lines", [&] { return DecodeRecordFile(decode); })
+      .Required("FILE", decode.file, "The records")
+      .Required("--layout", decode.layout, "A COBOL copybook or a DASDL description")
+      .Option("--encoding", decode.records.encoding,
+              "Default: cp037. Also cp273, cp500, cp1047, cp1140 to cp1148, ascii, utf-8", "NAME")
+      .Option("--record-format", decode.records.record_format, "Default: fixed", "fixed|rdw|bdw|lines")
+      .Option("--record-length", decode.records.record_length, "In bytes, if not the layout's")
+      .Option("--floats", decode.records.floats, "Default: ibm for EBCDIC, otherwise ieee", "ibm|ieee")
+      .Option("--dialect", decode.records.dialect, "Whose sizes binary items have. Default: ibm",
+              "ibm|gnucobol|microfocus")
+      .Option("--depending", decode.records.depending,
+              "Where items after an OCCURS DEPENDING ON lie. Default: by the record's length", "padded|shifted")
+      .Flag("--decimal-comma", decode.records.decimal_comma, "DECIMAL-POINT IS COMMA")
+      .Option("--when", decode.when, "Decode this REDEFINES branch only where the condition holds", "ITEM=CONDITION")
+      .Option("--skip", decode.records.skip, "Leave out such records, as headers and trailers", "CONDITION")
+      .Option("--dataset", decode.records.dataset, "Of a DASDL. Default: the only one, or the file's name", "NAME")
+      .Option("--logical-database", decode.records.logical_database, "Of a DASDL, whose names --dataset then uses",
+              "NAME")
+      .Option("--format", decode.format, "count decodes every value and prints the number of records", "json|count")
+      .Examples(
+          {"dbserver decode CUST.dat --layout CUST.cpy",
+           "dbserver decode COMP.dat --layout COMP.cpy --record-format rdw --when \"contacts=segment_id = 'P'\""});
   return program.Run(argc, argv);
 }

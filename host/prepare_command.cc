@@ -11,7 +11,8 @@ namespace {
 constexpr absl::Duration kLockPatience = absl::Seconds(3);
 
 void Show(const Plan& plan, const Engine& engine, bool dry_run) {
-  PrintLine("-- {} {}:", dry_run ? "This would be run on" : "This was run on", engine.DescribeDatabase());
+  if (!plan.statements.empty())
+    PrintLine("-- {} {}:", dry_run ? "This would be run on" : "This was run on", engine.DescribeDatabase());
   for (const std::string& statement : plan.statements) PrintLine("{};", statement);
   for (const std::string& notice : plan.notices) PrintLine("-- {}", Printable(notice));
 }
@@ -58,7 +59,7 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
   return Ok();
 }
 
-Status Release(const Config& config, const HostSourceConfig& source, bool dry_run) {
+Status Release(const Config& config, const HostSourceConfig& source, bool dry_run, bool for_good = true) {
   DBE_ASSIGN(const std::unique_ptr<Engine> engine, MakeEngine(config, source));
   DBE_ASSIGN(const std::optional<std::string> prepared, engine->PreparedLineage());
   if (!prepared) {
@@ -67,8 +68,9 @@ Status Release(const Config& config, const HostSourceConfig& source, bool dry_ru
   }
   DBE_ASSIGN(const File lock, dry_run ? File() : LockTrail(TrailFolder(source.folder)));
   DBE_ASSIGN(Plan plan, engine->Release(dry_run ? Engine::Action::kShow : Engine::Action::kCarryOut));
-  plan.notices.push_back(
-      fmt::format("The audit in {} stays readable until the source is prepared again.", source.folder.string()));
+  if (for_good)
+    plan.notices.push_back(
+        fmt::format("The audit in {} stays readable until the source is prepared again.", source.folder.string()));
   Show(plan, *engine, dry_run);
   return Ok();
 }
@@ -86,7 +88,8 @@ Status ReleaseSource(const Config& config, const std::string& name, bool dry_run
 }
 
 Status ResetSource(const Config& config, const std::string& name) {
-  DBE_TRY(ReleaseSource(config, name, /*dry_run=*/false));
+  DBE_ASSIGN(const HostSourceConfig* source, config.FindHostSource(name));
+  DBE_TRY(Within(source->name, Release(config, *source, /*dry_run=*/false, /*for_good=*/false)));
   return PrepareSource(config, name, /*dry_run=*/false);
 }
 

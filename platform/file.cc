@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
 #include <cerrno>
+#include <csignal>
 
 #include "platform/system.h"
 #include "platform/text.h"
@@ -26,6 +27,20 @@ Status Outcome(const boost::system::error_code& error, std::string_view action, 
 }
 
 Path Parent(const Path& path) { return path.has_parent_path() ? path.parent_path() : Path("."); }
+
+StatusOr<FileFacts> FactsOf(int base, const char* name, const Path& path) {
+  struct statx facts = {};
+  DBE_TRY(
+      Outcome(::statx(base, name, base == AT_FDCWD ? 0 : AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &facts) == 0,
+              "inspect", path));
+  const auto time = [](const statx_timestamp& stamp) {
+    return absl::FromUnixSeconds(stamp.tv_sec) + absl::Nanoseconds(stamp.tv_nsec);
+  };
+  return FileFacts{
+      facts.stx_size,          time(facts.stx_mtime),
+      time(facts.stx_ctime),   fmt::format("{}-{}", facts.stx_ino, absl::ToUnixNanos(time(facts.stx_btime))),
+      S_ISREG(facts.stx_mode), S_ISDIR(facts.stx_mode)};
+}
 
 struct flock WholeFileLock() {
   struct flock lock = {};
@@ -82,6 +97,16 @@ StatusOr<bool> File::TryLock() const {
   struct flock lock = WholeFileLock();
   if (::fcntl(descriptor_.get(), F_OFD_SETLK, &lock) == 0) return true;
   DBE_TRY(Outcome(errno == EAGAIN || errno == EACCES, "lock", path_));
+  return false;
+}
+
+StatusOr<FileFacts> File::Facts() const { return FactsOf(descriptor_.get(), "", path_); }
+
+std::optional<bool> File::HasWriter() const {
+  // A writer that comes during the lease raises a signal, so it is one that is ignored.
+  ::fcntl(descriptor_.get(), F_SETSIG, SIGURG);
+  if (::fcntl(descriptor_.get(), F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN ? std::optional(true) : std::nullopt;
+  ::fcntl(descriptor_.get(), F_SETLEASE, F_UNLCK);
   return false;
 }
 
@@ -155,11 +180,7 @@ StatusOr<std::vector<std::string>> ListDirectory(const Path& path) {
   return names;
 }
 
-StatusOr<FileFacts> Inspect(const Path& path) {
-  struct stat facts = {};
-  DBE_TRY(Outcome(::stat(path.c_str(), &facts) == 0, "inspect", path));
-  return FileFacts{static_cast<uint64_t>(facts.st_size), absl::TimeFromTimespec(facts.st_mtim)};
-}
+StatusOr<FileFacts> Inspect(const Path& path) { return FactsOf(AT_FDCWD, path.c_str(), path); }
 
 bool Exists(const Path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
@@ -186,6 +207,11 @@ StatusOr<File> LockFile(const Path& path, absl::Duration patience) {
 bool IsLocked(const Path& path) {
   const StatusOr<File> file = File::Open(path, File::Mode::kRead);
   return file.ok() && file->LockedElsewhere();
+}
+
+std::optional<Path> PathAfter(std::string_view scheme, std::string_view text, const Path& directory) {
+  if (!text.starts_with(scheme) || text == scheme) return std::nullopt;
+  return fs::absolute(std::string(text.substr(scheme.size())), directory).lexically_normal();
 }
 
 }  // namespace dbe

@@ -5,6 +5,7 @@
 
 #include <boost/filesystem/path.hpp>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,15 @@
 namespace dbe {
 
 using Path = boost::filesystem::path;
+
+struct FileFacts {
+  uint64_t size = 0;
+  absl::Time modified;
+  absl::Time changed;    // In any way, even with `modified` set back.
+  std::string identity;  // Stays when it is renamed, and is not given to a later file.
+  bool is_regular = false;
+  bool is_folder = false;
+};
 
 class File {
  public:
@@ -38,6 +48,10 @@ class File {
   // Takes the file's lock until it is closed or the process dies. False if another open file has it.
   StatusOr<bool> TryLock() const;
   bool LockedElsewhere() const;
+  // Whether a process on this machine has it open for writing. Empty if the system does not tell, as for another's
+  // file.
+  std::optional<bool> HasWriter() const;
+  StatusOr<FileFacts> Facts() const;
 
   bool is_open() const { return descriptor_.valid(); }
   const Path& path() const { return path_; }
@@ -45,11 +59,6 @@ class File {
  private:
   Descriptor descriptor_;
   Path path_;
-};
-
-struct FileFacts {
-  uint64_t size = 0;
-  absl::Time modified;
 };
 
 // For small files. A longer one is refused unread.
@@ -70,6 +79,9 @@ StatusOr<FileFacts> Inspect(const Path& path);
 bool Exists(const Path& path);
 // On the volume that holds `path`, or would hold it.
 StatusOr<uint64_t> FreeBytes(const Path& path);
+
+// The path in a text such as "files:incoming"; a relative one starts at `directory`. Empty for another scheme.
+std::optional<Path> PathAfter(std::string_view scheme, std::string_view text, const Path& directory);
 
 // Locks `path`, creating it and its folder. Fails with kAborted if it is still held elsewhere after `patience`.
 StatusOr<File> LockFile(const Path& path, absl::Duration patience = absl::ZeroDuration());

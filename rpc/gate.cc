@@ -124,6 +124,8 @@ StatusOr<Pass> Gate::Open(const Caller& caller, const std::string& name) const {
                           "no key was given for source {}; give the key that its operator set", shown)
                   : Error(StatusCode::kUnauthenticated,
                           "wrong key or password for source {}, or there is no such source; check both", shown);
+    if (const Status unread = offering == nullptr ? Ok() : offering->access.key.RevealKeys().status(); !unread.ok())
+      LogWarning("{}: key: {}", offering->name, Message(unread));
   } else if (!Allowed(offering->access, caller)) {
     refusal = Error(StatusCode::kPermissionDenied, "source {} does not allow clients from {}; see its `allow` setting",
                     shown, caller.peer.host);

@@ -33,7 +33,8 @@ StatusOr<tls::IdentityKeyCertPair> ReadPair(const TlsConfig& files) {
   if (SSL_CTX_use_certificate(trial.get(), FirstCertificate(chain).get()) != 1 ||
       SSL_CTX_use_PrivateKey_file(trial.get(), files.key.string().c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(trial.get()) != 1) {
-    return Invalid("tls: {} is not the certificate's key in PEM form, without a passphrase", files.key.string());
+    return Invalid("tls: {} is not the certificate's key in PEM form, without a passphrase{}", files.key.string(),
+                   files.key == files.certificate ? "; give --certificate-key" : "");
   }
   DBE_ASSIGN(const std::string key, ReadFile(files.key));
   return tls::IdentityKeyCertPair{key, chain};

@@ -149,9 +149,7 @@ Status Transaction::Commit() {
 }
 
 std::optional<Path> FileOfUrl(std::string_view url, const Path& directory) {
-  constexpr std::string_view kScheme = "sqlite:";
-  if (!url.starts_with(kScheme) || url == kScheme) return std::nullopt;
-  return boost::filesystem::absolute(std::string(url.substr(kScheme.size())), directory).lexically_normal();
+  return PathAfter("sqlite:", url, directory);
 }
 
 }  // namespace dbe::sqlite

@@ -33,7 +33,7 @@ DAMAGE = {
     "flip in the open file": lambda folder: flip(folder / "00000004.audit", -3),
     "cut of a closed file": lambda folder: cut(folder / "00000003.audit"),
     "cut of the open file": lambda folder: cut(folder / "00000004.audit"),
-    "first file missing": lambda folder: (folder / "00000001.audit").unlink(),
+    "first file missing": lambda folder: [file.unlink() for file in folder.glob("00000001.*")],
     "middle file missing": lambda folder: (folder / "00000002.audit").unlink(),
     "open file missing": lambda folder: (folder / "00000004.audit").unlink(),
     "all files missing": lambda folder: [file.unlink() for file in folder.glob("*.audit")],
@@ -153,3 +153,23 @@ def test_full_disk_stops_writing_and_resumes_by_itself(site, postgres_shop, smal
     follower.wait_for_ids(list(range(1, 12)))
     site.wait_until_cached("west")
     assert "mended" not in site.run("dbenterprise", "scrub", "shop")
+
+
+def test_local_cache_is_mended_from_its_base_while_the_host_is_away(site, shop):
+    fill(site, shop, "running")
+    site.run("dbenterprise", "quit")
+    cut(site.trail() / "00000003.audit")
+    cut(site.trail("west") / "00000002.audit")
+    report = site.fail(1, "dbenterprise", "scrub", "shop")
+    assert "cannot be mended now" in report and "west: sound" in report
+    assert "damaged" in site.source_status("shop")["fault"]
+
+
+def test_caches_outlive_the_hosts_catalog(site, shop):
+    fill(site, shop, "running")
+    site.run("dbenterprise", "quit")
+    DAMAGE["catalog lost"](site.trail(kind="audit"))
+    site.start_director()
+    assert site.run("dbclient", "tail", "west", "--from", "earliest", "--until", "2", "--format", "count") == "2\n"
+    assert "orders" in site.run("dbclient", "describe", "shop")
+    assert "dbserver reset shop" in site.fail(1, "dbclient", "tail", "shop", "--once")

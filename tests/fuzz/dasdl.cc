@@ -1,0 +1,3 @@
+#include "tests/fuzz/record_layout.h"
+
+void dbe::Fuzz(const std::string& input) { FuzzLayout("layout.dasdl", input); }
