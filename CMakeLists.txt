@@ -15,7 +15,7 @@ option(DBE_TESTS "Build the unit tests" ON)
 set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-no-link among them, the fuzzers are built too")
 if(DBE_SANITIZE)
   add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only
-    -fclang-abi-compat=16)  # Later ones name some of fmt's templates otherwise than GCC built them.
+    -w -DFMT_HEADER_ONLY)  # Clang names some of fmt's templates otherwise than GCC, which built the library.
   add_link_options(-fsanitize=${DBE_SANITIZE})
 endif()
 
@@ -74,7 +74,7 @@ function(dbe_folder name)
 endfunction()
 
 # A folder includes only from those before it.
-foreach(folder platform sql audit filter records cache config rpc cli host enterprise director client)
+foreach(folder platform sql audit filter records cache config rpc cli transfer host enterprise director client enumdisk)
   add_subdirectory(${folder})
 endforeach()
 

@@ -50,6 +50,12 @@ LayoutMap ById(const LayoutList& layouts) {
   return map;
 }
 
+LayoutList ListOf(const LayoutMap& layouts) {
+  LayoutList list;
+  for (const auto& [id, layout] : layouts) list.push_back(layout);
+  return list;
+}
+
 std::string TypeName(pb::ColumnType type) {
   return Lower(absl::StrReplaceAll(pb::ColumnType_Name(type), {{"COLUMN_TYPE_", ""}, {"_", " "}}));
 }

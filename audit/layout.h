@@ -32,6 +32,7 @@ bool IsKey(const Layout& layout, uint32_t column);
 // Equal but for their ids and former names.
 bool SameShape(const Layout& a, const Layout& b);
 LayoutMap ById(const LayoutList& layouts);
+LayoutList ListOf(const LayoutMap& layouts);
 // The tag of that type's values; for decimals, one of several.
 inline Tag TagOf(pb::ColumnType type) {
   switch (type) {

@@ -45,6 +45,21 @@ StatusOr<Prefix> ParsePrefix(std::string_view bytes) {
 
 uint64_t Hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
+Hasher::Hasher() : state_(XXH3_createState(), &XXH3_freeState) {
+  XXH3_64bits_reset(static_cast<XXH3_state_t*>(state_.get()));
+}
+
+void Hasher::Add(std::string_view bytes) {
+  XXH3_64bits_update(static_cast<XXH3_state_t*>(state_.get()), bytes.data(), bytes.size());
+}
+
+uint64_t Hasher::Finish() {
+  auto* state = static_cast<XXH3_state_t*>(state_.get());
+  const uint64_t hash = XXH3_64bits_digest(state);
+  XXH3_64bits_reset(state);
+  return hash;
+}
+
 void AppendRecord(const google::protobuf::MessageLite& header, std::string_view body, std::string& out) {
   const size_t start = out.size();
   out.resize(start + sizeof(Prefix));

@@ -4,6 +4,7 @@
 #include <google/protobuf/message_lite.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -27,5 +28,17 @@ struct Record {
 StatusOr<Record> ParseRecord(std::string_view bytes, google::protobuf::MessageLite& header);
 
 uint64_t Hash(std::string_view bytes);
+
+// Hash, of bytes that come in pieces.
+class Hasher {
+ public:
+  Hasher();
+  void Add(std::string_view bytes);
+  // Also starts anew.
+  uint64_t Finish();
+
+ private:
+  std::shared_ptr<void> state_;
+};
 
 }  // namespace dbe

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import beside_peers, chart, on_its_own
+from bench import beside_peers, chart, files, on_its_own
 from tests.support.databases import PostgresServer
 
 BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
@@ -23,6 +23,10 @@ BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
     "interfaces": on_its_own.interfaces,
     "sqlite-engine": on_its_own.sqlite_engine,
     "scale": on_its_own.scale,
+    "decode": files.decode,
+    "unloads": files.unloads,
+    "moving": files.moving,
+    "copy": files.copy,
 }
 # Syncing is on. The rest keeps checkpoints, vacuum and the launcher's pauses out of both sides' times.
 SETTINGS = [

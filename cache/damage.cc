@@ -16,8 +16,7 @@ constexpr std::string_view kLost = ".lost";
 
 Status CheckAuditFile(const TrailFolder& folder, const Identity& identity, uint32_t afn) {
   // The reader does not open a file that has no frame yet.
-  if (const Status status = FrameFileReader::Open(folder.AuditFile(afn)).status(); !absl::IsNotFound(status))
-    DBE_TRY(status);
+  if (const Status status = folder.OpenAuditFile(afn).status(); !absl::IsNotFound(status)) DBE_TRY(status);
   TrailReader reader(folder, {identity, Location::StartOfFile(afn)});
   Batch batch;
   while (reader.position().afn == afn) {

@@ -25,12 +25,18 @@ std::string FilePreamble(pb::FileHeader header) {
   return preamble;
 }
 
+std::string FrameFileTrailer() {
+  std::string trailer;
+  AppendRecord(pb::FrameHeader(), {}, trailer);
+  return trailer;
+}
+
 StatusOr<FrameFileReader> FrameFileReader::Open(const Path& path) {
   FrameFileReader reader;
   DBE_ASSIGN(reader.file_, File::Open(path, File::Mode::kRead));
   DBE_ASSIGN(const std::string_view start, reader.Peek(kSignature.size() + 1));
   if (!start.starts_with(kSignature) || start.size() == kSignature.size()) {
-    return DataLoss("{} is not an audit file or an extract", path.string());
+    return DataLoss("{} is not an audit file, an extract or an export", path.string());
   }
   const uint32_t version = static_cast<uint8_t>(start[kSignature.size()]);
   reader.offset_ = reader.buffer_begin_ = kSignature.size() + 1;

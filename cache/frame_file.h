@@ -13,6 +13,9 @@ namespace dbe {
 // The bytes that a file with this header starts with.
 std::string FilePreamble(pb::FileHeader header);
 
+// An empty frame, which ends an extract, so that one cut between frames is noticed.
+std::string FrameFileTrailer();
+
 class FrameFileReader {
  public:
   static StatusOr<FrameFileReader> Open(const Path& path);

@@ -44,7 +44,10 @@ Status RemoveUselessExtracts(const TrailFolder& folder, uint32_t oldest_afn) {
 }  // namespace
 
 absl::Duration RetentionInterval(const RetentionPolicy& policy) {
-  return std::clamp(policy.keep / 10, absl::Seconds(1), policy.max_bytes ? absl::Seconds(5) : absl::Minutes(1));
+  return std::clamp(policy.keep / 10, absl::Seconds(1),
+                    policy.offload.ring != 0 ? absl::Seconds(1)
+                    : policy.max_bytes       ? absl::Seconds(5)
+                                             : absl::Minutes(1));
 }
 
 StatusOr<uint32_t> ApplyRetention(const TrailFolder& folder, const RetentionPolicy& policy) {
@@ -58,7 +61,10 @@ StatusOr<uint32_t> ApplyRetention(const TrailFolder& folder, const RetentionPoli
   uint32_t removed = 0;
   for (; removed + 1 < afns.size(); ++removed) {
     const uint32_t afn = afns[removed];
-    DBE_ASSIGN(const FileFacts file, Inspect(folder.AuditFile(afn)));
+    // A file whose offload folder is away waits for it.
+    const std::optional<Path> offloaded = LinkTarget(folder.AuditFile(afn));
+    if (offloaded && !Exists(offloaded->parent_path())) break;
+    DBE_ASSIGN(const FileFacts file, offloaded && !Exists(*offloaded) ? FileFacts() : Inspect(folder.AuditFile(afn)));
     const Demand demand = DemandFor(afn, readers);
     if (bytes <= policy.max_bytes.value_or(UINT64_MAX) && !Spent(afn, file, demand, policy)) break;
     for (const std::string& holder : demand.holders) {

@@ -8,11 +8,19 @@
 
 namespace dbe {
 
+// Where a trail's older audit files go.
+struct OffloadPolicy {
+  uint64_t ring = 0;  // So many of the newest stay; 0 keeps all.
+  std::vector<Path> folders;
+  std::optional<uint64_t> folder_bytes;
+};
+
 struct RetentionPolicy {
   absl::Duration keep = absl::InfiniteDuration();
   std::optional<uint64_t> remove_after_reads;
   std::optional<uint64_t> max_bytes;
   std::optional<uint32_t> remove_through_afn;  // An operator's order, which named readers still overrule.
+  OffloadPolicy offload;
 };
 
 // How often to apply `policy` for the sake of `keep`.

@@ -95,7 +95,7 @@ StatusOr<Position> TrailFolder::Earliest() const {
   DBE_ASSIGN(const std::vector<uint32_t> afns, ListAuditFiles());
   Status damage;
   for (const uint32_t afn : afns) {
-    const StatusOr<FrameFileReader> file = FrameFileReader::Open(AuditFile(afn));
+    const StatusOr<FrameFileReader> file = OpenAuditFile(afn);
     if (file.ok()) return file->begin();
     if (absl::IsNotFound(file.status())) continue;  // Retention has just removed it.
     if (!absl::IsDataLoss(file.status())) return file.status();
@@ -132,9 +132,30 @@ StatusOr<uint64_t> TrailFolder::AuditBytes(uint32_t first_afn) const {
 
 Status TrailFolder::RemoveAuditFile(uint32_t afn) const {
   DBE_TRY(Remove(IndexFile(afn)));
+  if (const std::optional<Path> offloaded = LinkTarget(AuditFile(afn))) DBE_TRY(Remove(*offloaded));
   DBE_TRY(Remove(AuditFile(afn)));
   // If a later removal survived a power loss and this one did not, the trail would have a hole.
   return SyncDirectory(path_);
+}
+
+Status TrailFolder::RemoveAll() const {
+  DBE_ASSIGN(const std::vector<uint32_t> afns, ListAuditFiles());
+  for (const uint32_t afn : afns) {
+    if (const std::optional<Path> offloaded = LinkTarget(AuditFile(afn))) DBE_TRY(Remove(*offloaded));
+  }
+  return Remove(path_);
+}
+
+StatusOr<FrameFileReader> TrailFolder::OpenAuditFile(uint32_t afn) const {
+  StatusOr<FrameFileReader> file = FrameFileReader::Open(AuditFile(afn));
+  const std::optional<Path> offloaded = absl::IsNotFound(file.status()) ? LinkTarget(AuditFile(afn)) : std::nullopt;
+  if (!offloaded) return file;
+  if (!Exists(offloaded->parent_path()))
+    return Unavailable("audit file {} was offloaded to {}, which is not there; is its disk mounted?", afn,
+                       offloaded->parent_path().string());
+  DBE_ASSIGN(const std::vector<std::string> marks, FirstMarks(path_));
+  const bool being_removed = !marks.empty() && marks.back() > fmt::format("{}{:08}", kFirstPrefix, afn);
+  return being_removed ? file.status() : DataLoss("{} is missing", offloaded->string());
 }
 
 }  // namespace dbe

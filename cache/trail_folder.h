@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "audit/location.h"
+#include "cache/frame_file.h"
 #include "platform/file.h"
 
 namespace dbe {
@@ -29,6 +30,8 @@ class TrailFolder {
   Path ExtractFile(Location location) const;
   Path TipFile() const { return path_ / "tip"; }
   Path CatalogFile() const { return path_ / "catalog.db"; }
+  Path MirrorMark() const { return path_ / "mirror"; }
+  bool IsMirror() const { return Exists(MirrorMark()); }
   Path DamageFolder() const { return path_ / "damage"; }
 
   // Both rising.
@@ -48,7 +51,12 @@ class TrailFolder {
   // Of the audit files from `first_afn` on.
   StatusOr<uint64_t> AuditBytes(uint32_t first_afn = 0) const;
 
+  // Fails with kNotFound only if it is not in the trail, wherever it was offloaded to.
+  StatusOr<FrameFileReader> OpenAuditFile(uint32_t afn) const;
+
+  // Both also remove what has been offloaded.
   Status RemoveAuditFile(uint32_t afn) const;
+  Status RemoveAll() const;
 
  private:
   Path path_;

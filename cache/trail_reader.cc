@@ -14,7 +14,7 @@ void TrailReader::MoveTo(Location location) {
 }
 
 Status TrailReader::LookAtTip() {
-  DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
+  DBE_ASSIGN(const std::optional<Tip> tip, told_end_ ? Tip{{next_.identity, *told_end_}} : folder_.ReadTip());
   end_.reset();
   if (!tip || tip->end.identity != next_.identity) return Ok();
   end_ = closed_files_only_ ? Location::StartOfFile(tip->end.location.afn) : tip->end.location;
@@ -38,7 +38,7 @@ Status TrailReader::MissingFile() const {
 
 Status TrailReader::OpenFile() {
   file_.reset();
-  StatusOr<FrameFileReader> file = FrameFileReader::Open(folder_.AuditFile(next_.location.afn));
+  StatusOr<FrameFileReader> file = folder_.OpenAuditFile(next_.location.afn);
   if (absl::IsNotFound(file.status())) return MissingFile();
   DBE_TRY(file.status());
   const Position begin = file->begin();
@@ -87,7 +87,7 @@ StatusOr<const Frame*> TrailReader::Next() {
     frame = ReadFrame();
   }
   DBE_TRY(frame.status());
-  DBE_TRY(LoadLayouts(**frame));
+  if (!told_end_) DBE_TRY(LoadLayouts(**frame));
   next_.location = (*frame)->end();
   return frame;
 }

@@ -20,6 +20,9 @@ class TrailReader {
 
   // Treats the trail as ending before its open audit file.
   void ReadClosedFilesOnly() { closed_files_only_ = true; }
+  // For another process's trail, perhaps on a share: it goes this far whatever the tip says, and opens no catalog, so
+  // layouts() stays empty.
+  void ReadUpTo(Location end) { told_end_ = end; }
   void MoveTo(Location location);
 
   Location position() const { return next_.location; }
@@ -43,6 +46,7 @@ class TrailReader {
   Position next_;
   bool closed_files_only_ = false;
   std::optional<Location> end_;
+  std::optional<Location> told_end_;
   std::optional<FrameFileReader> file_;
   LayoutMap layouts_;
 };

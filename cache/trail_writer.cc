@@ -35,6 +35,7 @@ Status TrailWriter::Adopt(const FrameFileReader& file) {
   end_ = quiet_end_ = file.begin().location;
   size_ = quiet_size_ = file.first_frame_offset();
   capture_state_ = file.header().capture_state();
+  label_ = file.header().label();
   index_ = SeekIndexBuilder(file.header().file_id());
   gauge_ = RepackGauge();
   return Ok();
@@ -83,7 +84,7 @@ Status TrailWriter::Recover() {
   return Publish();
 }
 
-Status TrailWriter::Start(const Position& begin, const std::string& capture_state) {
+Status TrailWriter::Start(const Position& begin, const pb::TrailLabel& label, const std::string& capture_state) {
   return Guarded([&]() -> Status {
     repack_.reset();
     unwritten_.clear();
@@ -98,6 +99,7 @@ Status TrailWriter::Start(const Position& begin, const std::string& capture_stat
     DBE_TRY(catalog_.Restart(begin.identity));
     DBE_ASSIGN(layouts_, catalog_.AllLayouts(begin.identity));
     identity_ = begin.identity;
+    label_ = label;
     end_ = synced_ = begin.location;
     capture_state_ = capture_state;
     commit_time_ = 0;
@@ -119,6 +121,10 @@ Status TrailWriter::OpenNextFile() {
     Position{identity_, end_}.To(header.mutable_begin());
     header.set_file_id(RandomWord());
     header.set_capture_state(capture_state_);
+    *header.mutable_label() = label_;
+    if (copied_header_ && Position::From(copied_header_->begin()) != Position{identity_, end_})
+      return DataLoss("audit file {} of the host does not begin at {}", end_.afn, end_);
+    if (copied_header_) header = *std::exchange(copied_header_, std::nullopt);
     DBE_ASSIGN(FrameFileBuilder builder, FrameFileBuilder::Create(folder_.path() / "next.tmp", header));
     DBE_TRY(builder.Commit(folder_.AuditFile(end_.afn)));
     DBE_ASSIGN(const FrameFileReader file, FrameFileReader::Open(folder_.AuditFile(end_.afn)));
@@ -218,7 +224,7 @@ Status TrailWriter::InstallRepacked() {
   }
   {
     DBE_ASSIGN(const sqlite::Transaction against_retention, catalog_.Lock());
-    if (!Exists(folder_.AuditFile(repack_->afn()))) return Ok();
+    if (!Exists(folder_.AuditFile(repack_->afn())) || LinkTarget(folder_.AuditFile(repack_->afn()))) return Ok();
     DBE_TRY(repack_->Install());
   }
   if (repack_->afn() != afn_) return Ok();
@@ -251,6 +257,14 @@ Status TrailWriter::Finish() {
     repack_ = std::make_unique<Repack>(folder_, afn_, size_, layouts_);
     return AdvanceRepack(/*wait=*/true);
   });
+}
+
+pb::TrailLabel LabelFor(const std::string& source, bool is_cache) {
+  pb::TrailLabel label;
+  label.set_host(HostName());
+  label.set_source(source);
+  label.set_is_cache(is_cache);
+  return label;
 }
 
 }  // namespace dbe

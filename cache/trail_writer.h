@@ -29,7 +29,9 @@ class TrailWriter {
 
   bool started() const { return started_; }
   // Drops all audit and extracts, and begins again at the start of an audit file.
-  Status Start(const Position& begin, const std::string& capture_state = "");
+  Status Start(const Position& begin, const pb::TrailLabel& label = {}, const std::string& capture_state = "");
+  // For a mirror: the header that the next file is to have, so that it has the bytes of its original.
+  void CopyHeader(pb::FileHeader header) { copied_header_ = std::move(header); }
 
   // `frame` must begin at end(). Its layouts are stored first.
   Status Append(const Frame& frame, const LayoutMap& layouts);
@@ -77,6 +79,8 @@ class TrailWriter {
 
   bool started_ = false;
   Identity identity_;
+  pb::TrailLabel label_;
+  std::optional<pb::FileHeader> copied_header_;
   LayoutMap layouts_;  // Those in the catalog.
   Location end_;
   Location quiet_end_;
@@ -95,5 +99,8 @@ class TrailWriter {
   RepackGauge gauge_;
   std::unique_ptr<Repack> repack_;
 };
+
+// On this machine.
+pb::TrailLabel LabelFor(const std::string& source, bool is_cache);
 
 }  // namespace dbe

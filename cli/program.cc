@@ -61,6 +61,11 @@ Command& Command::OtherWords(std::vector<std::string>& words, const std::string&
   return *this;
 }
 
+Command& Command::Arguments(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+  app_->add_option(name, values, help)->type_name("");
+  return *this;
+}
+
 Command& Command::Examples(const std::vector<std::string>& lines) {
   app_->footer("Examples:\n  " + absl::StrJoin(lines, "\n  "));
   return *this;
@@ -105,6 +110,11 @@ Command Program::AddControl(const std::string& name, const std::string& summary,
     const StatusOr<Config> in_force = config.ok() ? config : LoadAcceptedConfig(config_file());
     return in_force.ok() ? action(*in_force) : config.status();
   });
+}
+
+Command Program::Only(std::function<Status()> action) {
+  actions_.emplace_back(app_.get(), std::move(action));
+  return common();
 }
 
 StatusOr<Config> Program::Load() const {

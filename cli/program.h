@@ -26,6 +26,8 @@ class Command {
   Command& Option(const std::string& name, std::optional<uint64_t>& value, const std::string& help);
   Command& Option(const std::string& name, std::vector<std::string>& values, const std::string& help,
                   const std::string& placeholder = "");
+  // Any number of positional arguments.
+  Command& Arguments(const std::string& name, std::vector<std::string>& values, const std::string& help);
   Command& Flag(const std::string& name, bool& value, const std::string& help);
   // Also takes --name=false.
   Command& Flag(const std::string& name, std::optional<bool>& value, const std::string& help);
@@ -49,6 +51,8 @@ class Program {
   Command Add(const std::string& name, const std::string& summary, std::function<Status(const Config&)> action);
   // The same for one that acts on a running director, whose configuration will do if the file has become invalid.
   Command AddControl(const std::string& name, const std::string& summary, std::function<Status(const Config&)> action);
+  // For a program that has no commands.
+  Command Only(std::function<Status()> action);
   // Options here may stand before or after the command word.
   Command common();
 

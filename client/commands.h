@@ -26,7 +26,7 @@ struct FollowFlags {
 };
 
 struct TailFlags {
-  std::string from = "latest";
+  std::string from;
   std::string format = "json";
   bool checkpoints = false;
 };

@@ -1,6 +1,9 @@
 #include "cli/program.h"
 #include "client/commands.h"
 #include "platform/system.h"
+#include "platform/text.h"
+#include "rpc/export_file.h"
+#include "rpc/local_server.h"
 
 namespace dbe {
 namespace {
@@ -11,6 +14,7 @@ struct ServerFlags {
   std::string ca;
   std::string certificate;
   std::string certificate_key;
+  std::string file;
 };
 
 StatusOr<RemoteAddress> AddressFor(const ServerFlags& flags, const Program& program) {
@@ -32,6 +36,21 @@ StatusOr<RemoteAddress> AddressFor(const ServerFlags& flags, const Program& prog
     DBE_TRY(config.status());
   }
   return WithOwnerAccess(*config, address);
+}
+
+// All that a file has is there already, so reading it always ends.
+Status ReadExport(const ServerFlags& flags, FollowFlags& follow, absl::FunctionRef<Status(Remote&)> action) {
+  if (!flags.server.empty()) return Invalid("give --file or --server, not both");
+  StopOnSignals();  // Before gRPC starts its threads.
+  std::string name;
+  DBE_ASSIGN(const SourcePtr source, OpenExport(flags.file, name));
+  if (!follow.source.empty() && Lower(follow.source) != name)
+    return Invalid("{} is an export of {}, not of {}", flags.file, name, follow.source);
+  follow.once = true;
+  DBE_ASSIGN(const SubscriptionOptions options, follow.Check());
+  const Location end = source->Describe()->end.location;
+  if (options.until && options.until->IsPast(end)) return Refused("{} ends at {}, before --until", flags.file, end);
+  return ServeLocally(name, source, action);
 }
 
 void AddFollowFlags(Command command, FollowFlags& flags) {
@@ -72,6 +91,7 @@ int Main(int argc, char** argv) {
   bool json = false;
   program.common()
       .Option("--server", server.server, "Default: the configuration's director", "HOST:PORT")
+      .Option("--file", server.file, "Read this export instead of a server", "FILE")
       .Option("--key", server.key,
               "The source's key, env:NAME or file:PATH. Default: $DBENTERPRISE_KEY, then the owner token", "KEY")
       .Option("--ca", server.ca, "Use TLS, trusting this certificate", "FILE")
@@ -79,6 +99,8 @@ int Main(int argc, char** argv) {
       .Option("--certificate-key", server.certificate_key, "Its private key, unless that is in the same file", "FILE");
   const auto add = [&](const std::string& name, const std::string& summary, std::function<Status(Remote&)> action) {
     return program.Add(name, summary, [&, action = std::move(action)]() -> Status {
+      if (tail.from.empty()) tail.from = server.file.empty() ? "latest" : "earliest";
+      if (!server.file.empty()) return ReadExport(server, follow, action);
       DBE_ASSIGN(RemoteAddress address, AddressFor(server, program));
       Remote remote(std::move(address));
       return action(remote);
@@ -95,7 +117,7 @@ int Main(int argc, char** argv) {
       .Examples({"dbclient describe west"});
   AddFollowFlags(
       add("tail", "Print a source's updates as JSON lines", [&](Remote& remote) { return Tail(remote, follow, tail); })
-          .Option("--from", tail.from, "Default: latest", "latest|earliest|clone|LOCATION")
+          .Option("--from", tail.from, "Default: latest; in an export, earliest", "latest|earliest|clone|LOCATION")
           .Option("--format", tail.format, "Default: json. count decodes every value and prints the number of updates",
                   "json|debezium|count")
           .Flag("--checkpoints", tail.checkpoints, "Also print start and checkpoint lines")
@@ -115,8 +137,9 @@ int Main(int argc, char** argv) {
   AddTargetFlags(add("snapshot", "Write consistent plain tables, and the location that sync can go on from",
                      [&](Remote& remote) {
                        const StatusOr<Config> config = program.Load();
-                       return TakeSnapshot(remote, config.ok() && server.server.empty() ? &*config : nullptr, follow,
-                                           target);
+                       return TakeSnapshot(
+                           remote, config.ok() && server.server.empty() && server.file.empty() ? &*config : nullptr,
+                           follow, target);
                      }),
                  target)
       .Required("SOURCE", follow.source, "What to read")

@@ -34,6 +34,11 @@ StatusOr<const HostSourceConfig*> Config::FindHostSource(const std::string& name
   return FindIn(host->sources, name, "host.source", file);
 }
 
+const HostSourceConfig* Config::OwnUpstreamOf(const SourceConfig& base) const {
+  if (!host || host->listen.endpoint.ForDialing() != base.upstream.endpoint.ForDialing()) return nullptr;
+  return FindHostSource(base.upstream.source).value_or(nullptr);
+}
+
 std::vector<const SourceConfig*> Config::CachedLocalsOf(const std::string& base) const {
   std::vector<const SourceConfig*> locals;
   for (const auto& [name, source] : sources) {

@@ -75,9 +75,16 @@ struct FileSetConfig {
   std::string decoding;  // Differs when a setting does that changes what records become.
 };
 
+struct ShareConfig {
+  Path folder;
+  bool writable = false;
+};
+
 struct HostSourceConfig {
   std::string name;
   Path folder;
+  bool is_mirror = false;  // Another process writes `folder`.
+  std::map<std::string, ShareConfig> shares;
   Secret database;
   std::vector<std::string> tables;  // Patterns; empty means all.
   std::vector<FileSetConfig> file_sets;
@@ -120,6 +127,8 @@ struct UpstreamConfig {
   Secret key;
   std::optional<Path> ca;
   std::optional<TlsConfig> tls;
+  bool direct_disk = true;
+  std::optional<Path> audit_folder;  // Where this machine sees the host's, if not under the same path.
 };
 
 struct SourceConfig {
@@ -156,6 +165,8 @@ struct Config {
   // In any letter case. The error lists what there is.
   StatusOr<const SourceConfig*> FindSource(const std::string& name) const;
   StatusOr<const HostSourceConfig*> FindHostSource(const std::string& name) const;
+  // The host source that a base source's upstream is, if this configuration has it.
+  const HostSourceConfig* OwnUpstreamOf(const SourceConfig& base) const;
   std::vector<const SourceConfig*> CachedLocalsOf(const std::string& base) const;
 };
 

@@ -50,7 +50,16 @@ void ReadCheckpoint(const Table& source, CheckpointConfig& checkpoint) {
   ReadSwitch(*table, "long_transactions", checkpoint.long_transactions);
 }
 
-void ReadRetention(const Table& table, RetentionPolicy& policy) {
+void ReadRetention(const Table& table, const Path& directory, RetentionPolicy& policy) {
+  OffloadPolicy& offload = policy.offload;
+  SetIfGiven(offload.ring, table.Count("ring"));
+  SetIfGiven(offload.folder_bytes, table.Parsed("offload_size", ParseSize));
+  if (table.Has("offload")) offload.folders.clear();
+  for (const std::string& folder : table.Texts("offload"))
+    offload.folders.push_back(boost::filesystem::absolute(folder, directory).lexically_normal());
+  if ((offload.ring == 0) != offload.folders.empty())
+    table.Refuse(table.Has("ring") ? "ring" : "offload",
+                 "`ring`, a number of audit files from 1, goes with `offload`, the folders for older ones");
   SetIfGiven(policy.keep, table.Parsed("keep", ParseDuration));
   SetIfGiven(policy.max_bytes, table.Parsed("max_size", ParseSize));
   SetIfGiven(policy.remove_after_reads, table.Count("remove_after_reads"));
@@ -120,13 +129,13 @@ class ConfigReader {
     return {table.Text(key).value_or(""), config_.directory()};
   }
 
-  static std::map<std::string, Table> NamedTables(const Table& parent) {
+  static std::map<std::string, Table> NamedTables(const Table& parent, const std::string& key = "source") {
     std::map<std::string, Table> tables;
-    const std::optional<Table> sources = parent.Child("source");
+    const std::optional<Table> sources = parent.Child(key);
     for (const std::string& name : sources ? sources->Keys() : std::vector<std::string>()) {
       const std::optional<Table> table = sources->Child(name);
       if (table && sources->Accept(name, CheckSourceName(name)) && !tables.emplace(Lower(name), *table).second) {
-        sources->Refuse(name, "another source has this name; names ignore letter case");
+        sources->Refuse(name, "another has this name; names ignore letter case");
       }
     }
     return tables;
@@ -171,19 +180,42 @@ class ConfigReader {
     if (host.sources.empty()) table.Refuse("source", "[host] needs at least one [host.source.NAME]");
   }
 
+  void ReadShares(const Table& table, HostSourceConfig& source) const {
+    for (const auto& [name, share] : NamedTables(table, "share")) {
+      if (!share.Has("directory")) share.Refuse("directory", "missing");
+      source.shares[name] = {PathAt(share, "directory").value_or(""), share.Boolean("writable").value_or(false)};
+      // It would give away the owner token, and with it every source.
+      for (const Path& own : {config_.file, config_.data_directory}) {
+        const Path within =
+            boost::filesystem::weakly_canonical(own, ignored_)
+                .lexically_relative(boost::filesystem::weakly_canonical(source.shares[name].folder, ignored_)
+                                        .remove_trailing_separator());
+        if (!within.empty() && *within.begin() != "..")
+          share.Refuse("directory", "a share must not hold the configuration or the data directory");
+      }
+    }
+  }
+
   void ReadHostSource(const std::string& name, const Table& table, HostSourceConfig& source) const {
     source.name = name;
     source.folder = config_.data_directory / "audit" / name;
     source.database = SecretAt(table, "database");
     if (source.database.empty())
-      table.Refuse("database", R"(missing; give "postgresql://...", "sqlite:FILE" or "files:DIR")");
+      table.Refuse("database", R"(missing; give "postgresql://...", "sqlite:FILE", "files:DIR" or "audit:DIR")");
     RefuseIfEmpty(table, "tables");
     source.tables = table.Texts("tables");
     source.file_sets = ReadFileSets(table, config_.directory());
     source.filter = std::make_shared<Filter>(ReadSelects(table, SecretAt(table, "mask_key")));
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);
-    ReadRetention(table, source.retention);
+    if (const std::optional<Path> mirror =
+            PathAfter("audit:", table.Text("database").value_or(""), config_.directory())) {
+      source.is_mirror = true;
+      source.folder = *mirror;
+      source.retention.keep = absl::InfiniteDuration();
+    }
+    ReadShares(table, source);
+    ReadRetention(table, config_.directory(), source.retention);
     SetIfGiven(source.read_active_audit, table.Boolean("read_active_audit"));
     SetIfGiven(source.audit_file_bytes, table.Parsed("audit_file_size", ParseSize));
     source.close_every = table.Parsed("audit_close_every", ParseDuration);
@@ -217,7 +249,7 @@ class ConfigReader {
     if (cache.folder == config_.data_directory / "audit" / name)
       table.Refuse("directory", "the host's audit files are kept there");
     SetIfGiven(cache.read, table.Choice("read", {"if-available", "only", "never"}));
-    ReadRetention(table, cache.retention);
+    ReadRetention(table, config_.directory(), cache.retention);
   }
 
   void ReadBase(const std::string& name, const Table& table) {
@@ -235,6 +267,8 @@ class ConfigReader {
     source.upstream.key = SecretAt(table, "upstream_key");
     source.upstream.ca = PathAt(table, "upstream_ca");
     source.upstream.tls = TlsAt(table, "upstream_tls");
+    SetIfGiven(source.upstream.direct_disk, table.Boolean("direct_disk"));
+    source.upstream.audit_folder = PathAt(table, "upstream_audit");
     source.on_notify = ReadCommand(table, "on_notify");
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);
@@ -279,6 +313,7 @@ class ConfigReader {
   }
 
   Config& config_;
+  mutable boost::system::error_code ignored_;
 };
 
 }  // namespace

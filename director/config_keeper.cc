@@ -22,7 +22,7 @@ Status CheckSecrets(const Config& config) {
   if (!config.host) return Ok();
   for (const auto& [name, source] : config.host->sources) {
     DBE_TRY(Within(name, source.access.key.RevealKey().status()));
-    DBE_TRY(MakeEngine(config, source).status());
+    if (!source.is_mirror) DBE_TRY(MakeEngine(config, source).status());
   }
   return CheckTls(config.host->listen);
 }

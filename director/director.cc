@@ -6,6 +6,7 @@
 #include <list>
 #include <thread>
 
+#include "cache/offload.h"
 #include "director/children.h"
 #include "director/config_keeper.h"
 #include "enterprise/mender.h"
@@ -65,20 +66,18 @@ std::map<std::string, Crew> CrewsFor(const Config& config) {
 }
 
 // Cachers and workers apply retention when something moves. This is for files that only grow old.
-void RetainPeriodically(const ConfigKeeper& keeper, const std::stop_token& stop) {
-  std::map<std::string, absl::Time> last;
-  Fault fault("retention");
+void RetainPeriodically(const ConfigKeeper& keeper, Fault& fault, const std::stop_token& stop) {
+  std::map<std::string, std::pair<absl::Time, Status>> last;
   while (SleepUnlessStopped(stop, absl::Seconds(1))) {
     const std::shared_ptr<const Config> config = keeper.current();
+    Status first;
     for (const auto& [name, source] : config->sources) {
-      if (!source.cache || absl::Now() - last[name] < RetentionInterval(source.cache->retention) ||
-          stop.stop_requested())
-        continue;
-      last[name] = absl::Now();
-      if (const Status status = ApplyRetention(TrailFolder(source.cache->folder), source.cache->retention).status();
-          !status.ok())
-        fault.Set(status);
+      if (!source.cache || stop.stop_requested()) continue;
+      if (absl::Now() - last[name].first >= RetentionInterval(source.cache->retention))
+        last[name] = {absl::Now(), RetainAndOffload(TrailFolder(source.cache->folder), source.cache->retention, stop)};
+      first.Update(Within(name, last[name].second));
     }
+    fault.Set(first);
   }
 }
 
@@ -103,7 +102,8 @@ class Director {
     LogInfo("listening on {} with {}", config->director.listen.endpoint.ToString(),
             Count(config->sources.size(), "source"));
     if (config->host) keeper_.WarnOfUnfitFilters();
-    const std::jthread retention([this](const std::stop_token& stop) { RetainPeriodically(keeper_, stop); });
+    const std::jthread retention(
+        [this](const std::stop_token& stop) { RetainPeriodically(keeper_, retention_fault_, stop); });
     Patrol(stop_.get_token(), listener.socket(), [&] { Accept(listener); }, [&] { Tend(); });
     LogInfo("stopping");
     Stop();
@@ -166,6 +166,7 @@ class Director {
     for (Child* worker : workers_.children()) worker->Running();
     pb::ProcessReport report;
     AddFault("", Within("configuration", keeper_.fault()), report);
+    AddFault("", retention_fault_.status(), report);
     reporter_.Update(std::move(report));
   }
 
@@ -200,6 +201,7 @@ class Director {
   WorkerPool workers_;
   std::map<std::string, Crew> crews_;  // By role.
   bool at_once_ = false;
+  Fault retention_fault_{"retention"};
   absl::Time next_damage_check_;
 };
 

@@ -4,10 +4,10 @@
 #include "cli/trail_view.h"
 #include "enterprise/cacher.h"
 #include "enterprise/commands.h"
-#include "enterprise/extract_store.h"
 #include "enterprise/source_stacks.h"
 #include "platform/system.h"
 #include "platform/text.h"
+#include "rpc/extract_store.h"
 
 namespace dbe {
 namespace {
@@ -62,10 +62,10 @@ Status RunCacheCommand(const Config& config, const CacheOptions& options) {
   const Status status = Within(source->name, cacher.Run());
   if (!status.ok() && cacher.totals().bytes == 0) return status;
   DBE_ASSIGN(const TrailView cache, TrailView::Read(TrailFolder(source->cache->folder)));
-  PrintLine("{}: cached {} ({}){} in {:.1f} s; the cache has {}", source->name,
+  PrintLine("{}: cached {} ({}){} in {:.1f} s by {}; the cache has {}", source->name,
             Count(cacher.totals().updates, "update"), FormatBytes(cacher.totals().bytes),
             options.extract && status.ok() ? " and an extract" : "", absl::ToDoubleSeconds(absl::Now() - began),
-            cache.Summary());
+            cacher.reads_by(), cache.Summary());
   return status;
 }
 

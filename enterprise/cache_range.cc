@@ -1,5 +1,6 @@
 #include "enterprise/cache_range.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <re2/re2.h>
 
@@ -47,6 +48,14 @@ StatusOr<CacheWords> CacheWords::Parse(const std::vector<std::string>& words) {
   return parsed;
 }
 
+StatusOr<std::optional<AfnRange>> ParseRange(const std::vector<std::string>& words) {
+  const StatusOr<CacheWords> parsed = CacheWords::Parse(words);
+  if (parsed.ok() && parsed->password.empty()) return parsed->range;
+  return parsed.ok() || absl::StrContains(parsed.status().message(), "password")
+             ? Invalid("after the source, expected [START [[-] END | +]], such as 3, 3-5 or 3+")
+             : parsed.status();
+}
+
 StatusOr<std::optional<uint32_t>> ReadLastAfn(const TrailFolder& folder) {
   const StatusOr<std::string> text = ReadFile(LastAfnFile(folder));
   if (absl::IsNotFound(text.status())) return std::nullopt;
@@ -80,12 +89,12 @@ StatusOr<FetchPlan> PlanFetch(const std::optional<AfnRange>& range, std::optiona
                             : std::min(wanted.first, cache->first_afn);
   if (wanted.first < cache->first_afn) DBE_TRY(CheckHostHas(wanted.first, host));
   if (wanted.first > cache->last_afn + 1 || wanted.last < cache->first_afn - 1) {
-    return OutOfRange("{} would leave a hole in the cache, which has {}; the host has {}",
+    return OutOfRange("{} would leave a hole in what is here, which is {}; the host has {}",
                       range ? "that range" : fmt::format("LastAFN.txt, at {},", wanted.first),
                       AuditFiles(cache->first_afn, cache->last_afn), AuditFiles(host.first, host.last));
   }
   if (wanted.last >= cache->next_afn && cache->next_afn < host.first) {
-    return OutOfRange("{}, so the cache cannot go on without a hole. Remove its folder to start at the host's oldest",
+    return OutOfRange("{}, so this copy cannot go on without a hole. Remove its folder to start at the host's oldest",
                       Message(CheckHostHas(cache->next_afn, host)));
   }
   return wanted.first < cache->first_afn ? FetchPlan{.backfill = wanted.first} : FetchPlan();

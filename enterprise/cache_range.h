@@ -24,6 +24,9 @@ struct CacheWords {
   static StatusOr<CacheWords> Parse(const std::vector<std::string>& words);
 };
 
+// The same without a password.
+StatusOr<std::optional<AfnRange>> ParseRange(const std::vector<std::string>& words);
+
 // LastAFN.txt. Empty if the file is missing or blank.
 StatusOr<std::optional<uint32_t>> ReadLastAfn(const TrailFolder& folder);
 Status WriteLastAfn(const TrailFolder& folder, uint32_t afn);

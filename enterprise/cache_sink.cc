@@ -41,7 +41,7 @@ Status CacheSink::Start(Position begin) {
   pending_ = Batch();
   pending_.Reset(begin.location);
   run_ = FilterRun(filter_, current_);
-  return writer_->Start(begin);
+  return writer_->Start(begin, LabelFor(writer_->folder().path().filename().string(), /*is_cache=*/true));
 }
 
 Status CacheSink::Take(SharedFrame& shared) {

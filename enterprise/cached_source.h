@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "enterprise/extract_store.h"
+#include "rpc/extract_store.h"
 #include "rpc/source.h"
 
 namespace dbe {

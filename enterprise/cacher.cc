@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "cache/damage.h"
-#include "enterprise/extract_store.h"
+#include "cache/offload.h"
 #include "enterprise/mender.h"
 #include "enterprise/source_stacks.h"
 #include "platform/text.h"
+#include "rpc/direct_feed.h"
+#include "rpc/extract_store.h"
 
 namespace dbe {
 namespace {
@@ -75,7 +77,9 @@ Status Cacher::Run() {
   locals_->Finish();
   status.Update(base_->Finish());
   if (status.ok()) status = Secure();
-  if (status.ok()) status = ApplyRetention(folder_, source_.cache->retention).status();
+  for (const SourceConfig* cached : CachesOf(config_, source_)) {
+    if (status.ok()) status = RetainAndOffload(TrailFolder(cached->cache->folder), cached->cache->retention, stop_);
+  }
   return status.ok() && !Stopping() ? locals_->FirstFault() : status;
 }
 
@@ -134,7 +138,9 @@ Status Cacher::Attempt() {
   // Local caches can be mended while the host is away.
   if (const Status mended = HasSuspects(config_, source_) ? Mend() : Ok(); host.ok()) DBE_TRY(mended);
   if (host.ok() || (absl::IsUnavailable(host.status()) && folder_.Earliest().ok())) DBE_TRY(OpenCaches());
+  reads_by_ = {};
   DBE_TRY(host.status());
+  direct_folder_ = DirectFolder(source_.upstream, *host);
   // Waiting for ever needs no barrier, and so no working database.
   const bool endless = order_.wait == absl::InfiniteDuration();
   const bool range_is_closed = host->end.location >= range_end_;
@@ -268,9 +274,13 @@ Status Cacher::Pump(Location barrier) {
   Location position = needed_from();
   const Location first = position;
   inside_transaction_ = false;
-  const FeedPtr feed = upstream_->Follow({base_->writer().identity(), position}, [this] { waker_.Wake(); });
+  const Position from = {base_->writer().identity(), position};
+  const Feed::Wake wake = [this] { waker_.Wake(); };
+  const FeedPtr feed =
+      direct_folder_ ? FollowDirectly(*upstream_, *direct_folder_, from, wake) : upstream_->Follow(from, wake);
   absl::Time last_news = absl::Now();
   while (!Stopping()) {
+    reads_by_ = feed->tier() == kDirectTier ? kDirectTier : "gRPC";
     DBE_TRY(Upkeep(absl::Now()));
     if (needed_from() < position) return Unavailable("a local cache needs earlier audit");
     DBE_ASSIGN(const bool took, TakeFrames(*feed, position));
@@ -338,6 +348,7 @@ void Cacher::ReadOrders() {
 void Cacher::Report() {
   pb::ProcessReport report;
   report.set_paused(holding_ || (pace_ != Pace::kRun && !connection_.ok()));
+  report.set_reads_by(std::string(reads_by_));
   AddFault(source_.name, connection_, report);
   if (locals_) locals_->Report(report);
   reporter_.Update(std::move(report));

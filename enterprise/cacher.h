@@ -28,6 +28,7 @@ class Cacher {
 
   // Returns at the end of the order, on a stop, or on a failure that waiting does not mend. Call it once.
   Status Run();
+  std::string_view reads_by() const { return reads_by_; }
   const Fetched& totals() const { return totals_; }
 
  private:
@@ -72,6 +73,8 @@ class Cacher {
   Waker waker_;
   Retrier retrier_;
   Status connection_;
+  std::optional<TrailFolder> direct_folder_;
+  std::string_view reads_by_;
   Progress progress_;
   Fetched totals_;
 

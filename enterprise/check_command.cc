@@ -7,7 +7,9 @@
 #include "enterprise/source_stacks.h"
 #include "host/capture_loop.h"
 #include "host/table_choice.h"
+#include "host/trail_source.h"
 #include "platform/text.h"
+#include "rpc/filtered_source.h"
 #include "rpc/tls.h"
 
 namespace dbe {
@@ -78,6 +80,12 @@ class Checker {
 
   StatusOr<std::string> CheckDatabase(const HostSourceConfig& source) {
     DBE_TRY(source.access.key.RevealKey().status());
+    if (source.is_mirror) {
+      DBE_ASSIGN(hosted_[source.name], FilteredSource::Wrap(std::make_shared<TrailSource>(source), source.filter)
+                                           ->Layouts(Source::Freshness::kCached));
+      return fmt::format("{} is a mirror, with {}", source.folder.string(),
+                         Count(hosted_[source.name].size(), "data set"));
+    }
     DBE_ASSIGN(const std::unique_ptr<Engine> engine, MakeEngine(config_, source));
     DBE_ASSIGN(const std::vector<Table> tables, engine->Tables());
     LayoutList layouts;

@@ -23,6 +23,31 @@ struct CacheOptions {
   bool extract = false;
 };
 
+struct MirrorOptions {
+  std::string source;
+  std::string to;
+  std::vector<std::string> words;
+  bool once = false;
+  bool extract = false;
+};
+
+struct ExportOptions {
+  std::string source;
+  std::string to;
+  std::vector<std::string> words;
+  bool extract = false;
+};
+
+struct CopyOptions {
+  std::string from;
+  std::string to;
+  bool text = false;
+  RecordOptions records;  // Of the host's form.
+};
+
+Status RunMirror(const Config& config, const MirrorOptions& options);
+Status RunExport(const Config& config, const ExportOptions& options);
+Status RunCopy(const Config& config, const CopyOptions& options);
 Status WriteConfig(const Path& file, const InitOptions& options);
 Status CheckSetup(const Config& config);
 Status RunCacheCommand(const Config& config, const CacheOptions& options);

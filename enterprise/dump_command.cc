@@ -4,7 +4,7 @@
 #include "cache/catalog.h"
 #include "cli/output.h"
 #include "enterprise/commands.h"
-#include "enterprise/extract_store.h"
+#include "rpc/extract_store.h"
 
 namespace dbe {
 namespace {
@@ -44,6 +44,9 @@ void WriteFrame(const Frame& frame, uint64_t offset, const Batch& batch, JsonLin
 
 Status DumpFile(const Path& path) {
   DBE_ASSIGN(FrameFileReader file, FrameFileReader::Open(path));
+  if (file.header().has_end())
+    return Invalid("{0} is an export; read it with `dbclient tail {1} --file {0}`", path.string(),
+                   file.header().label().source());
   DBE_ASSIGN(const LayoutMap layouts, LayoutsFor(file));
   JsonLines out;
   out.Object([&] {

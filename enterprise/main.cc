@@ -1,8 +1,57 @@
 #include "cli/program.h"
 #include "enterprise/commands.h"
 
+namespace {
+
+using dbe::Config;
+
+struct MovingOptions {
+  dbe::MirrorOptions mirror;
+  dbe::ExportOptions exported;
+  dbe::CopyOptions copy;
+};
+
+void AddMovingCommands(dbe::Program& program, MovingOptions& options) {
+  program
+      .Add("mirror", "Keep byte-identical copies of a host's audit files",
+           [&](const Config& config) { return RunMirror(config, options.mirror); })
+      .Required("SOURCE", options.mirror.source, "A base source whose upstream is a host, or a host source")
+      .Required("--to", options.mirror.to, "The mirror's folder")
+      .OtherWords(options.mirror.words,
+                  "After SOURCE: [START [[-] END | +]]. Without an END, it follows the host until it is stopped.")
+      .Flag("--once", options.mirror.once, "End when all that the database had committed is copied")
+      .Flag("--extract", options.mirror.extract, "Also take an extract, for clients to clone from")
+      .Examples(
+          {"dbenterprise mirror shop --to /backup/shop --extract", "dbenterprise mirror shop --to /backup/shop 3-5"});
+  program
+      .Add("export", "Join a range of audit into one file that dbclient reads with no server",
+           [&](const Config& config) { return RunExport(config, options.exported); })
+      .Required("SOURCE", options.exported.source, "A base, local or host source")
+      .Required("--to", options.exported.to, "The file to make")
+      .OtherWords(options.exported.words,
+                  "After SOURCE: [START [[-] END | +]]. With no range, all that is kept, or all after the extract.")
+      .Flag("--extract", options.exported.extract, "Include an extract, for a new replica")
+      .Examples(
+          {"dbenterprise export west --extract --to west.export", "dbenterprise export shop 3-5 --to week.export"});
+  dbe::RecordOptions& records = options.copy.records;
+  program
+      .Add("copy", "Copy a file or a folder to or from a host's share",
+           [&](const Config& config) { return RunCopy(config, options.copy); })
+      .Required("FROM", options.copy.from, "A path, or SOURCE:SHARE/PATH on the host")
+      .Required("TO", options.copy.to, "The other. With a / at its end, the copy goes into it")
+      .Flag("--text", options.copy.text,
+            "Convert between the host's records and lines of UTF-8 here; the next three imply it")
+      .Option("--encoding", records.encoding, "The host's. Default: cp037", "NAME")
+      .Option("--record-format", records.record_format, "The host's. Default: lines, or fixed with a length",
+              "fixed|rdw|bdw|lines")
+      .Option("--record-length", records.record_length, "In bytes")
+      .Examples(
+          {"dbenterprise copy shop:unloads/2026 .", "dbenterprise copy job.txt shop:inbox/JOB --record-length 80"});
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  using dbe::Config;
   dbe::Program program("dbenterprise",
                        "The enterprise server: caches a host's audit, whole and filtered for each audience.",
                        {"dbenterprise init sqlite:shop.db", "dbenterprise check", "dbenterprise status"});
@@ -46,6 +95,8 @@ int main(int argc, char** argv) {
   program.Add("mender", "", [&](const Config& config) { return Scrub(config, source, /*suspects_only=*/true); })
       .Required("SOURCE", source, "")
       .Hidden();
+  MovingOptions moving;
+  AddMovingCommands(program, moving);
   program.Add("dump", "Print an audit file or an extract as JSON lines", [&] { return dbe::DumpFile(name); })
       .Required("FILE", name, "An .audit or .extract file")
       .Examples({"dbenterprise dump data/cache/shop/00000001.audit"});

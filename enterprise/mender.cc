@@ -30,7 +30,7 @@ class Mender {
     DBE_ASSIGN(tip_, folder_.ReadTip());
     const StatusOr<Position> known = tip_ ? tip_->end : folder_.Earliest();
     DBE_ASSIGN(const SourceFacts facts, behind_->Describe());
-    if (!known.ok() || (known->identity != facts.end.identity && follows_any_lineage_)) return Remove(folder_.path());
+    if (!known.ok() || (known->identity != facts.end.identity && follows_any_lineage_)) return folder_.RemoveAll();
     identity_ = known->identity;
     DBE_TRY(Conclude(kCatalogAndTip, MendCatalogAndTip()));
     for (const uint32_t afn : suspects) {

@@ -1,47 +1,23 @@
 #include "enterprise/refetch.h"
 
 #include "cache/trail_writer.h"
-#include "platform/waker.h"
+#include "rpc/patient_feed.h"
 
 namespace dbe {
 namespace {
 
-// A feed that waits for its frames.
-class PatientFeed {
- public:
-  PatientFeed(Source& source, const Position& from, const Cancelled& cancelled)
-      : cancelled_(cancelled), feed_(source.Follow(from, [this] { waker_.Wake(); })) {}
-
-  // Null if it has caught up.
-  StatusOr<const Frame*> Next() {
-    while (!cancelled_()) {
-      DBE_ASSIGN(const Frame* frame, feed_->Next());
-      if (frame != nullptr || feed_->caught_up()) return frame;
-      waker_.Wait(absl::Milliseconds(100));
-    }
-    return absl::CancelledError("interrupted");
-  }
-
-  const LayoutMap& layouts() const { return feed_->layouts(); }
-
- private:
-  const Cancelled& cancelled_;
-  const Waker waker_;
-  const FeedPtr feed_;
-};
-
 Status MoveIn(const TrailFolder& aside, const TrailFolder& folder, const LayoutMap& layouts) {
   DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
-  LayoutList used;
-  for (const auto& [id, layout] : layouts) used.push_back(layout);
-  DBE_TRY(catalog.AddLayouts(used));
+  DBE_TRY(catalog.AddLayouts(ListOf(layouts)));
   DBE_ASSIGN(const sqlite::Transaction against_retention, catalog.Lock());
   DBE_ASSIGN(const std::vector<uint32_t> afns, aside.ListAuditFiles());
   for (auto afn = afns.rbegin(); afn != afns.rend(); ++afn) {
     DBE_ASSIGN(const uint32_t first_afn, folder.FirstAfn());
     if (*afn + 1 < first_afn) break;  // Retention has moved on meanwhile.
     if (Exists(aside.IndexFile(*afn))) DBE_TRY(Rename(aside.IndexFile(*afn), folder.IndexFile(*afn)));
+    const std::optional<Path> offloaded = LinkTarget(folder.AuditFile(*afn));
     DBE_TRY(Rename(aside.AuditFile(*afn), folder.AuditFile(*afn)));
+    if (offloaded) DBE_TRY(Remove(*offloaded));
     if (*afn < first_afn) DBE_TRY(folder.SetFirstAfn(*afn));
   }
   return Remove(aside.path());
@@ -66,7 +42,7 @@ StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Ident
   const TrailFolder aside(folder.path() / "refetch.tmp");
   DBE_TRY(Remove(aside.path()));
   DBE_ASSIGN(std::unique_ptr<TrailWriter> writer, TrailWriter::Open(aside, TrailWriter::Repacking::kWhenWorthwhile));
-  DBE_TRY(writer->Start(begin));
+  DBE_TRY(writer->Start(begin, LabelFor(folder.path().filename().string(), /*is_cache=*/true)));
   PatientFeed feed(source, begin, cancelled);
   Fetched fetched;
   for (bool open = false; open || writer->end() < until;) {

@@ -2,6 +2,7 @@
 
 #include "config/run_folder.h"
 #include "enterprise/cached_source.h"
+#include "platform/text.h"
 #include "rpc/filtered_source.h"
 #include "rpc/remote_source.h"
 
@@ -29,7 +30,8 @@ bool HasOwnUpstream(const Config& config, const SourceConfig& base) {
   return config.host && config.host->listen.endpoint.ForDialing() == base.upstream.endpoint.ForDialing();
 }
 
-StatusOr<SourcePtr> MakeUpstream(const Config& config, const SourceConfig& base, const std::string& password) {
+StatusOr<std::shared_ptr<RemoteSource>> MakeUpstream(const Config& config, const SourceConfig& base,
+                                                     const std::string& password) {
   const UpstreamConfig& upstream = base.upstream;
   DBE_ASSIGN(const RemoteAddress address,
              WithOwnerAccess(config,
@@ -39,10 +41,24 @@ StatusOr<SourcePtr> MakeUpstream(const Config& config, const SourceConfig& base,
   return std::make_shared<RemoteSource>(address, upstream.source, fmt::format("{}/{}/", server, base.name));
 }
 
+StatusOr<std::shared_ptr<RemoteSource>> ReachHost(const Config& config, const std::string& name) {
+  const StatusOr<const SourceConfig*> served = config.FindSource(name);
+  if (served.ok() && (*served)->is_local())
+    return Invalid("{} is a local source; name its base, {}", (*served)->name, (*served)->base);
+  if (served.ok()) return MakeUpstream(config, **served);
+  if (!config.FindHostSource(name).ok()) return served.status();
+  return MakeUpstream(config, {.name = Lower(name), .upstream = {config.host->listen.endpoint, Lower(name)}});
+}
+
 SourcePtr BehindCache(const Config& config, const SourceConfig& source, const SourcePtr& upstream) {
   if (!source.is_local()) return FilteredSource::Wrap(upstream, source.filter);
   return FilteredSource::Wrap(UnderLocals(config.sources.at(source.base), upstream), source.filter,
                               OwnReaderName(source.name) + " ");
+}
+
+SourcePtr StackOf(const Config& config, const SourceConfig& source, const SourcePtr& upstream) {
+  return WithCache(source, source.is_local() ? CachedSource::Role::kLocal : CachedSource::Role::kBase,
+                   BehindCache(config, source, upstream));
 }
 
 Status SourceStacks::Configure(const Config& config) {
@@ -62,9 +78,7 @@ Status SourceStacks::Configure(const Config& config) {
     DBE_ASSIGN(next.upstreams_[name], unchanged(base) ? upstreams_[name] : MakeUpstream(config, base));
   }
   for (const auto& [name, source] : config.sources) {
-    const SourcePtr behind = BehindCache(config, source, next.upstreams_[source.is_local() ? source.base : name]);
-    offer(source,
-          WithCache(source, source.is_local() ? CachedSource::Role::kLocal : CachedSource::Role::kBase, behind));
+    offer(source, StackOf(config, source, next.upstreams_[source.is_local() ? source.base : name]));
   }
   *this = std::move(next);
   return Ok();

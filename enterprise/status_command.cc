@@ -1,14 +1,13 @@
 // dbenterprise status. It reads the trails and the processes' reports, so it works whether or not anything runs.
 #include "cli/output.h"
 
-#include <future>
-#include <thread>
 #include "cache/damage.h"
 #include "cli/policy_json.h"
 #include "cli/trail_view.h"
 #include "config/run_folder.h"
 #include "enterprise/commands.h"
 #include "host/engine.h"
+#include "platform/deadline.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -21,6 +20,7 @@ struct SourceStatus {
   std::string fault;
   std::optional<TrailView> trail;
   std::optional<uint64_t> held_log_bytes;
+  std::string reads_by;
   std::vector<pb::ProcessReport::Client> clients;
 };
 
@@ -58,16 +58,8 @@ void AddTrail(const Path& folder, SourceStatus& source) {
 std::optional<uint64_t> HeldLogBytes(const Config& config, const HostSourceConfig& source) {
   StatusOr<std::unique_ptr<Engine>> engine = MakeEngine(config, source);
   if (!engine.ok()) return std::nullopt;
-  std::packaged_task<StatusOr<uint64_t>()> ask([engine = *std::move(engine)] { return engine->HeldLogBytes(); });
-  std::future<StatusOr<uint64_t>> answer = ask.get_future();
-  std::thread asking(std::move(ask));
-  if (answer.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
-    asking.detach();
-    return std::nullopt;
-  }
-  asking.join();
-  const StatusOr<uint64_t> bytes = answer.get();
-  return bytes.ok() ? std::optional(*bytes) : std::nullopt;
+  const auto bytes = WithinTime(absl::Seconds(1), [engine = *std::move(engine)] { return engine->HeldLogBytes(); });
+  return bytes && bytes->ok() ? std::optional(**bytes) : std::nullopt;
 }
 
 StatusOr<Overview> Gather(const Config& config) {
@@ -87,7 +79,7 @@ StatusOr<Overview> Gather(const Config& config) {
       source.fault = "the database holds back more log than held_log_alarm";
     source.state = !source.trail->tip                     ? "not prepared"
                    : !overview.processes.contains("host") ? "stopped"
-                   : source.fault.empty()                 ? "capturing"
+                   : source.fault.empty()                 ? (settings.is_mirror ? "serving a mirror" : "capturing")
                                                           : "fault";
   }
   for (const auto& [name, settings] : config.sources) {
@@ -95,6 +87,7 @@ StatusOr<Overview> Gather(const Config& config) {
     SourceStatus& source = overview.sources.emplace_back(
         SourceStatus{.name = name, .base = settings.base, .fault = FaultOf(reports[role], name)});
     if (settings.cache) AddTrail(settings.cache->folder, source);
+    if (!settings.is_local()) source.reads_by = reports[role].reads_by();
     for (const auto& [reporter, report] : reports) {
       if (reporter != "host") AddClients(report, source);
     }
@@ -111,6 +104,7 @@ void PrintSource(const SourceStatus& source) {
   PrintLine("  {}{}: {}{}", source.name, source.base.empty() ? "" : " (from " + source.base + ")", source.state,
             source.trail ? "; " + source.trail->Summary() : "");
   if (!source.fault.empty()) PrintLine("    {}", source.fault);
+  if (!source.reads_by.empty()) PrintLine("    reads its upstream by {}", source.reads_by);
   if (source.held_log_bytes) PrintLine("    the database holds back {} of log", FormatBytes(*source.held_log_bytes));
   if (source.trail) source.trail->PrintReaders("    ");
   std::vector<std::vector<std::string>> rows;
@@ -156,6 +150,7 @@ void WriteSource(const SourceStatus& source, JsonLines& out) {
     out.Key("state").Text(source.state);
     if (!source.fault.empty()) out.Key("fault").Text(source.fault);
     if (source.trail) source.trail->Members(out);
+    if (!source.reads_by.empty()) out.Key("reads_by").Text(source.reads_by);
     if (source.held_log_bytes) out.Key("held_log_bytes").Unsigned(*source.held_log_bytes);
     out.Key("clients").Array(source.clients, [&](const auto& client) { WriteClient(client, out); });
   });

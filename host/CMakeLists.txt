@@ -1,1 +1,1 @@
-dbe_folder(host USES dbe_cli PROGRAM dbserver)
+dbe_folder(host USES dbe_transfer PROGRAM dbserver)

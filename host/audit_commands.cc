@@ -22,6 +22,7 @@ StatusOr<TrailView> PreparedTrail(const HostSourceConfig& source) {
 
 Status CloseAuditFile(const Config& config, const std::string& name) {
   DBE_ASSIGN(const HostSourceConfig* source, config.FindHostSource(name));
+  if (source->is_mirror) return MakeEngine(config, *source).status();
   DBE_TRY(PreparedTrail(*source).status());
   StatusOr<uint32_t> afn;
   const RunFolder run(config);

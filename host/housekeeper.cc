@@ -3,6 +3,7 @@
 #include <absl/time/clock.h>
 
 #include "cache/catalog.h"
+#include "cache/offload.h"
 #include "platform/log.h"
 #include "platform/process.h"
 #include "platform/system.h"
@@ -107,7 +108,7 @@ void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token&
     const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
     if (std::exchange(seen, closed) == closed && absl::Now() - last < RetentionInterval(source.retention)) continue;
     last = absl::Now();
-    fault.Set(ApplyRetention(folder, source.retention).status());
+    fault.Set(RetainAndOffload(folder, source.retention, stop));
   }
 }
 
@@ -123,13 +124,14 @@ Status SendNotice(const Config& config, const HostSourceConfig& source, const En
   return Remote(address).Notify(notice);
 }
 
-Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source, const Engine& engine) {
+Housekeeper::Housekeeper(const Config& config, const HostSourceConfig& source, const Engine* engine) {
   const auto fault_of = [&](const std::string& duty) -> Fault& {
     return faults_.emplace_back(source.name + ": " + duty);
   };
   if (!source.on_close.empty()) StartDuty(TrailFolder(source.folder), kOnClose).IgnoreError();
   Fault& held_log = fault_of("held_log_alarm");
-  threads_.emplace_back([&](const std::stop_token& stop) { WatchHeldLog(source, engine, held_log, stop); });
+  if (engine != nullptr)
+    threads_.emplace_back([&, engine](const std::stop_token& stop) { WatchHeldLog(source, *engine, held_log, stop); });
   Fault& retention = fault_of("retention");
   retention.Set(HoldForOnClose(source));
   threads_.emplace_back([&](const std::stop_token& stop) { Retain(source, retention, stop); });

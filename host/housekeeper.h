@@ -14,8 +14,8 @@ namespace dbe {
 // a thread, so that none waits for another, and keeps its place in the catalog, so that a restart loses nothing.
 class Housekeeper {
  public:
-  // All must outlive it.
-  Housekeeper(const Config& config, const HostSourceConfig& source, const Engine& engine);
+  // All must outlive it. A mirror has no engine.
+  Housekeeper(const Config& config, const HostSourceConfig& source, const Engine* engine);
 
   Status fault() const;
 

@@ -24,7 +24,8 @@ Journal::Journal(TrailWriter& writer, uint64_t audit_file_bytes)
 
 Status Journal::Start(TrailWriter& writer, const std::string& lineage, const std::string& capture_state,
                       const std::vector<Table>& tables) {
-  DBE_TRY(writer.Start({{lineage, ""}, {.afn = 1, .absn = 1}}, capture_state));
+  DBE_TRY(writer.Start({{lineage, ""}, {.afn = 1, .absn = 1}},
+                       LabelFor(writer.folder().path().filename().string(), /*is_cache=*/false), capture_state));
   Journal journal(writer, UINT64_MAX);
   for (const Table& table : tables) DBE_TRY(CheckLayout(*journal.Remember(table)));
   return journal.SaveDataSets();

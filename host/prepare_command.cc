@@ -46,7 +46,7 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
     DBE_ASSIGN(const File lock, LockTrail(folder));
     DBE_ASSIGN(plan, engine->Prepare(lineage, Engine::Action::kCarryOut));
     // What is left of an earlier lineage may be too damaged to open.
-    DBE_TRY(Remove(folder.path()));
+    DBE_TRY(folder.RemoveAll());
     DBE_ASSIGN(const std::unique_ptr<TrailWriter> writer,
                TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kLockPatience));
     DBE_TRY(Journal::Start(*writer, lineage, plan.capture_state, plan.tables));

@@ -12,6 +12,7 @@
 #include "rpc/grpc_status.h"
 #include "rpc/server.h"
 #include "rpc/tls.h"
+#include "transfer/transfer_service.h"
 
 namespace dbe {
 namespace {
@@ -20,7 +21,23 @@ using HostSources = std::map<std::string, std::shared_ptr<HostSource>>;
 
 class HostControlService final : public pb::HostControl::Service {
  public:
-  HostControlService(const Gate& gate, const HostSources& sources) : gate_(gate), sources_(sources) {}
+  HostControlService(const Gate& gate, const HostConfig& config, const HostSources& sources)
+      : gate_(gate), config_(config), sources_(sources) {}
+
+  grpc::Status DescribeAuditFile(grpc::ServerContext* context, const pb::AuditFileRequest* request,
+                                 pb::AuditFileInfo* response) override {
+    return ToGrpc(gate_.Serve(*context, request->source(), [&](const Offering& offering) -> Status {
+      if (offering.filtered)
+        return Refused("a source with `select` cannot be mirrored, since its files hold more than it offers");
+      const StatusOr<FrameFileReader> file =
+          TrailFolder(config_.sources.at(offering.name).folder).OpenAuditFile(request->afn());
+      if (absl::IsNotFound(file.status())) return OutOfRange("the host does not have audit file {}", request->afn());
+      DBE_TRY(file.status());
+      *response->mutable_header() = file->header();
+      response->set_size(file->file().Size().value_or(0));
+      return Ok();
+    }));
+  }
 
   grpc::Status CloseAuditFile(grpc::ServerContext* context, const pb::SourceRequest* request,
                               pb::ClosedAuditFile* response) override {
@@ -29,6 +46,7 @@ class HostControlService final : public pb::HostControl::Service {
       return ToGrpc(caller.Refuse(absl::PermissionDeniedError("only the owner token can close an audit file")));
     const StatusOr<Pass> pass = gate_.Open(caller, request->source());
     if (!pass.ok()) return ToGrpc(pass.status());
+    if (!sources_.contains(pass->offering->name)) return {grpc::FAILED_PRECONDITION, "a mirror has no database"};
     const StatusOr<uint32_t> afn =
         sources_.at(pass->offering->name)->loop().CloseFile([&] { return context->IsCancelled(); });
     response->set_afn(afn.value_or(0));
@@ -37,13 +55,14 @@ class HostControlService final : public pb::HostControl::Service {
 
  private:
   const Gate& gate_;
+  const HostConfig& config_;
   const HostSources& sources_;
 };
 
 // One source that is not prepared does not keep the others from being served.
 Status CheckSomeIsPrepared(const HostConfig& host) {
   for (const auto& [name, source] : host.sources) {
-    if (!absl::IsNotFound(TrailFolder(source.folder).Earliest().status())) return Ok();
+    if (source.is_mirror || !absl::IsNotFound(TrailFolder(source.folder).Earliest().status())) return Ok();
   }
   return Within(host.sources.begin()->first, NotPrepared(host.sources.begin()->first));
 }
@@ -62,7 +81,7 @@ Status RunHost(const Config& config) {
   std::map<std::string, std::unique_ptr<Engine>> engines;
   for (const auto& [name, source] : config.host->sources) {
     DBE_TRY(source.access.key.RevealKey().status());
-    DBE_ASSIGN(engines[name], MakeEngine(config, source));
+    DBE_ASSIGN(engines[name], source.is_mirror ? nullptr : MakeEngine(config, source));
   }
   DBE_TRY(CheckTls(config.host->listen));
   DBE_TRY(listener.Listen());
@@ -72,27 +91,29 @@ Status RunHost(const Config& config) {
   Offerings offerings;
   std::map<std::string, Housekeeper> housekeepers;
   for (const auto& [name, source] : config.host->sources) {
-    sources[name] = std::make_shared<HostSource>(source, std::move(engines[name]));
-    housekeepers.try_emplace(name, config, source, sources[name]->loop().engine());
+    const Engine* engine = engines[name].get();
+    SourcePtr trail = std::make_shared<TrailSource>(source);
+    if (!source.is_mirror) trail = sources[name] = std::make_shared<HostSource>(source, std::move(engines[name]));
+    housekeepers.try_emplace(name, config, source, engine);
     offerings[name] =
-        std::make_shared<Offering>(Offering{name, "", FilteredSource::Wrap(sources[name], source.filter), source.access,
-                                            source.checkpoint, !source.filter->changes_nothing()});
+        std::make_shared<Offering>(Offering{name, "", FilteredSource::Wrap(trail, source.filter), source.access,
+                                            source.checkpoint, !source.filter->changes_nothing(), /*is_hosted=*/true});
   }
   Gate gate(owner_token, config.host->listen.limits);
   gate.Offer(std::move(offerings));
-  HostControlService control(gate, sources);
-  DBE_ASSIGN(const std::unique_ptr<Server> server, Server::Start(config.host->listen, gate, {&control}));
-  LogInfo("listening on {} with {}", config.host->listen.endpoint.ToString(), Count(sources.size(), "source"));
+  HostControlService control(gate, *config.host, sources);
+  const std::unique_ptr<grpc::Service> transfer = MakeTransferService(gate, *config.host);
+  DBE_ASSIGN(const std::unique_ptr<Server> server,
+             Server::Start(config.host->listen, gate, {&control, transfer.get()}));
+  LogInfo("listening on {} with {}", config.host->listen.endpoint.ToString(), Count(housekeepers.size(), "source"));
 
   Reporter reporter(run, "host");
   Patrol(
       stop, listener.socket(), [&] { server->Adopt(listener.Accept()); },
       [&] {
         pb::ProcessReport report = server->Tend();
-        for (const auto& [name, source] : sources) {
-          AddFault(name, source->loop().fault(), report);
-          AddFault(name, housekeepers.at(name).fault(), report);
-        }
+        for (const auto& [name, source] : sources) AddFault(name, source->loop().fault(), report);
+        for (const auto& [name, housekeeper] : housekeepers) AddFault(name, housekeeper.fault(), report);
         server->SetHealthy(IsHealthy(report));
         reporter.Update(std::move(report));
       });

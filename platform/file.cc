@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/operations.hpp>
 #include <cerrno>
 #include <csignal>
@@ -39,7 +40,8 @@ StatusOr<FileFacts> FactsOf(int base, const char* name, const Path& path) {
   return FileFacts{
       facts.stx_size,          time(facts.stx_mtime),
       time(facts.stx_ctime),   fmt::format("{}-{}", facts.stx_ino, absl::ToUnixNanos(time(facts.stx_btime))),
-      S_ISREG(facts.stx_mode), S_ISDIR(facts.stx_mode)};
+      S_ISREG(facts.stx_mode), S_ISDIR(facts.stx_mode),
+      facts.stx_mode & 0777U};
 }
 
 struct flock WholeFileLock() {
@@ -86,6 +88,19 @@ Status File::Truncate(uint64_t size) const {
 }
 
 Status File::Sync() const { return Outcome(::fdatasync(descriptor_.get()) == 0, "sync", path_); }
+
+void File::StartSync() const { ::sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+void File::ForgetCached() const { ::posix_fadvise(descriptor_.get(), 0, 0, POSIX_FADV_DONTNEED); }
+
+Status File::SetModified(absl::Time time) const {
+  const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, absl::ToTimespec(time)};
+  return Outcome(::futimens(descriptor_.get(), times.data()) == 0, "set the time of", path_);
+}
+
+Status File::SetMode(uint32_t mode) const {
+  return Outcome(::fchmod(descriptor_.get(), mode & 0777U) == 0, "set the rights of", path_);
+}
 
 StatusOr<uint64_t> File::Size() const {
   struct stat facts = {};
@@ -149,6 +164,19 @@ Status Touch(const Path& path) {
 Status Rename(const Path& from, const Path& to) {
   DBE_TRY(Outcome(::rename(from.c_str(), to.c_str()) == 0, "rename", from));
   return SyncDirectory(Parent(to));
+}
+
+Status ReplaceWithLink(const Path& path, const Path& target) {
+  const Path temporary = path.string() + ".link.tmp";
+  DBE_TRY(Remove(temporary));
+  DBE_TRY(Outcome(::symlink(target.c_str(), temporary.c_str()) == 0, "link", path));
+  return Rename(temporary, path);
+}
+
+std::optional<Path> LinkTarget(const Path& path) {
+  boost::system::error_code error;
+  const Path target = fs::read_symlink(path, error);
+  return error ? std::nullopt : std::optional(target);
 }
 
 Status Remove(const Path& path) {

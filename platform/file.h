@@ -24,6 +24,7 @@ struct FileFacts {
   std::string identity;  // Stays when it is renamed, and is not given to a later file.
   bool is_regular = false;
   bool is_folder = false;
+  uint32_t mode = 0;  // Its permissions.
 };
 
 class File {
@@ -44,6 +45,12 @@ class File {
   // Makes the contents durable. A new file's name also needs SyncDirectory.
   Status Sync() const;
   StatusOr<uint64_t> Size() const;
+  // Starts writing what is not on the disk yet, so that a later sync has less to wait for.
+  void StartSync() const;
+  // So that the next read of what has been synced comes from the disk.
+  void ForgetCached() const;
+  Status SetModified(absl::Time time) const;
+  Status SetMode(uint32_t mode) const;
 
   // Takes the file's lock until it is closed or the process dies. False if another open file has it.
   StatusOr<bool> TryLock() const;
@@ -57,6 +64,8 @@ class File {
   const Path& path() const { return path_; }
 
  private:
+  friend class Subtree;
+
   Descriptor descriptor_;
   Path path_;
 };
@@ -69,6 +78,10 @@ Status ReplaceFile(const Path& path, std::string_view contents, bool durable = t
 Status Touch(const Path& path);
 // Durable when it returns.
 Status Rename(const Path& from, const Path& to);
+// Puts a link to `target` in the place of `path`, durably.
+Status ReplaceWithLink(const Path& path, const Path& target);
+// Empty if it is no link.
+std::optional<Path> LinkTarget(const Path& path);
 // Removes a file or a whole folder. A missing one is no error.
 Status Remove(const Path& path);
 Status MakeDirectories(const Path& path);

@@ -16,6 +16,26 @@
 #include <thread>
 
 namespace dbe {
+namespace {
+
+std::stop_source WatchSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::stop_source stop;
+  std::thread([signals, stop] {
+    int number = 0;
+    sigwait(&signals, &number);
+    stop.request_stop();
+    sigwait(&signals, &number);
+    std::_Exit(1);
+  }).detach();
+  return stop;
+}
+
+}  // namespace
 
 void KeepFreedMemory() {
   ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -33,19 +53,7 @@ void BecomeServer() {
 }
 
 std::stop_source StopOnSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::stop_source stop;
-  std::thread([signals, stop] {
-    int number = 0;
-    sigwait(&signals, &number);
-    stop.request_stop();
-    sigwait(&signals, &number);
-    std::_Exit(1);
-  }).detach();
+  static const std::stop_source stop = WatchSignals();
   return stop;
 }
 

@@ -18,7 +18,8 @@ void KeepFreedMemory();
 // For servers: files that libraries create are private too, and as many sockets may be open as the system allows.
 void BecomeServer();
 
-// Turns SIGTERM and Ctrl-C into a stop request; a second one ends the process. Call it before any thread starts.
+// Turns SIGTERM and Ctrl-C into a stop request; a second one ends the process. Call it first before any thread
+// starts; later calls give the same source.
 std::stop_source StopOnSignals();
 
 // False if a stop was requested first.

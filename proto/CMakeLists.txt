@@ -1,6 +1,6 @@
 set(protos "")
 set(generated "")
-foreach(name audit storage replication control record_files)
+foreach(name audit storage replication control record_files transfer)
   list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/dbenterprise/v1/${name}.proto)
   foreach(suffix pb.h pb.cc grpc.pb.h grpc.pb.cc)
     list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/dbenterprise/v1/${name}.${suffix})

@@ -4,6 +4,7 @@
 #include <unicode/ucnv.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "audit/value_text.h"
 
@@ -47,6 +48,8 @@ StatusOr<CodePage> CodePage::Open(const std::string& name) {
     std::string& text = page.utf8_[byte];
     Convert(converter.getAlias(), std::string(1, static_cast<char>(byte)), text);
     page.ascii_[byte] = text.size() == 1 ? text[0] : '\xff';
+    if (text.size() == 1) page.ascii_bytes_[text[0]] = static_cast<char>(byte);
+    if (text.size() > 1) page.bytes_[text] = static_cast<char>(byte);
     if (text == " ") page.blank_ = static_cast<uint8_t>(byte);
   }
   return page;
@@ -73,11 +76,14 @@ bool CodePage::AppendUtf8(std::string_view bytes, std::string& out) const {
 bool CodePage::AppendEncoded(std::string_view utf8, std::string& out) const {
   if (is_utf8_) return AppendUtf8(utf8, out);
   while (!utf8.empty()) {
-    const auto found = std::ranges::find_if(
-        utf8_, [&](const std::string& character) { return !character.empty() && utf8.starts_with(character); });
-    if (found == utf8_.end()) return false;
-    out += static_cast<char>(found - utf8_.begin());
-    utf8.remove_prefix(found->size());
+    const size_t size = std::max(std::countl_one(static_cast<uint8_t>(utf8[0])), 1);
+    const auto found = size == 1 ? bytes_.end() : bytes_.find(utf8.substr(0, size));
+    const std::optional<char> byte = found != bytes_.end()   ? found->second
+                                     : (utf8[0] & 0x80) == 0 ? ascii_bytes_[utf8[0]]
+                                                             : std::nullopt;
+    if (!byte) return false;
+    out += *byte;
+    utf8.remove_prefix(size);
   }
   return true;
 }

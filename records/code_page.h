@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +30,8 @@ class CodePage {
   bool is_utf8_ = false;
   uint8_t blank_ = ' ';
   std::array<char, 256> ascii_ = {};
+  std::map<std::string, char, std::less<>> bytes_;  // By character, for those outside ASCII.
+  std::array<std::optional<char>, 128> ascii_bytes_;
   std::array<std::string, 256> utf8_;  // Empty for a byte that is no character.
 };
 

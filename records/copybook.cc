@@ -223,8 +223,8 @@ class Compiler {
     }
     const bool compact = usage == "COMP-X" || usage == "COMP-N";
     const bool in_bytes = item.kind == Kind::kText && (compact || usage == "COMP-5") && item.size <= 8 * kDigitsPerByte;
-    if ((item.kind != Kind::kZoned && !in_bytes) || usage == "NATIONAL")
-      return Invalid("this picture cannot have the usage {}", usage);
+    if (usage == "NATIONAL") return Invalid("only PIC N is read as NATIONAL");
+    if (item.kind != Kind::kZoned && !in_bytes) return Invalid("this picture cannot have the usage {}", usage);
     if (usage == "COMP-3" || usage == "PACKED-DECIMAL" || usage == "COMP-6") {
       item.kind = Kind::kPacked;
       item.sign_separate = usage != "COMP-6" || is_signed;

@@ -36,7 +36,8 @@ struct Reserved
     : sor<UsageWord, Bare<"PIC", "PICTURE", "USAGE", "VALUE", "VALUES", "OCCURS", "REDEFINES", "RENAMES", "LEADING",
                           "TRAILING", "SYNC", "SYNCHRONIZED", "SYNCHRONISED", "JUST", "JUSTIFIED", "BLANK", "ASCENDING",
                           "DESCENDING", "INDEXED", "DEPENDING", "GROUP-USAGE">> {};
-struct Name : Token<"name", not_at<Reserved>, not_at<Digits>, plus<Letter>> {};
+struct Name
+    : Token<"name", not_at<Reserved>, not_at<Digits>, plus<sor<Letter, seq<one<'('>, plus<peg::alpha>, one<')'>>>>> {};
 struct Qualified : seq<Name, star<Word<"OF", "IN">, Name>> {};
 
 template <char quote>
@@ -78,7 +79,8 @@ struct Renames : Node<"renames", Word<"66">, Name, Word<"RENAMES">, Qualified, o
                       opt<Period>> {};
 struct Heading
     : sor<seq<Word<"DATA", "FILE", "WORKING-STORAGE", "LOCAL-STORAGE", "LINKAGE">, Word<"DIVISION", "SECTION">, Period>,
-          seq<Word<"FD", "SD">, plus<Value>, Period>, seq<Word<"EJECT", "SKIP1", "SKIP2", "SKIP3">, opt<Period>>> {};
+          seq<Word<"EXEC">, peg::until<Word<"END-EXEC">>, opt<Period>>, seq<Word<"FD", "SD">, plus<Value>, Period>,
+          seq<Word<"EJECT", "SKIP1", "SKIP2", "SKIP3">, opt<Period>>> {};
 struct Copybook : seq<Gap, star<sor<Condition, Renames, Entry, Heading, Period>>> {};
 
 }  // namespace cobol

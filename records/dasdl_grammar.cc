@@ -99,6 +99,8 @@ StatusOr<Syntax> ParseDasdlSyntax(std::string_view text, LayoutText& code) {
   for (size_t number = 0; number < lines.size(); ++number) {
     std::string line = lines[number];
     if (line.size() > kMargin && RE2::FullMatch(line.substr(kMargin), kSequenceNumber)) line.resize(kMargin);
+    if (std::string listed; RE2::PartialMatch(line, R"(^(\d{6,8}) )", &listed))
+      line.replace(0, listed.size(), listed.size(), ' ');
     if (std::string before; RE2::PartialMatch(line, kBeforeComment, &before)) line = before;
     if (const size_t start = line.find_first_not_of(' '); start != std::string::npos && line[start] != '$')
       code.Add(line + "\n", number, 0);

@@ -81,6 +81,13 @@ StatusOr<const Item*> ItemNames::Find(std::span<const std::string> qualified) co
 
 StatusOr<const Item*> ItemNames::Find(const std::string& name) const { return Find(std::vector{ColumnName(name)}); }
 
+std::vector<const Item*> ItemNames::AllNamed(const std::string& name) const {
+  std::vector<const Item*> items;
+  for (auto [entry, last] = by_name_.equal_range(ColumnName(name)); entry != last; ++entry)
+    items.push_back(entry->second);
+  return items;
+}
+
 Status ItemNames::AddItems(const Expression& expression, RecordCondition& condition) const {
   for (const Expression& operand : expression.operands) DBE_TRY(AddItems(operand, condition));
   if (expression.kind != Expression::Kind::kColumn ||

@@ -15,6 +15,7 @@ class ItemNames {
   // By its own name and perhaps those of groups around it, or by its column's.
   StatusOr<const Item*> Find(std::span<const std::string> qualified) const;
   StatusOr<const Item*> Find(const std::string& name) const;
+  std::vector<const Item*> AllNamed(const std::string& name) const;
   // Its own name, after as many of its groups' as tell it from others.
   std::string ColumnOf(const Item& item) const;
   const Item* ParentOf(const Item& item) const;

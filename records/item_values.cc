@@ -269,10 +269,12 @@ bool IsDeclaredNull(const Item& item, const Cell& cell) {
 template <bool (ValueReader::*read)(Digits) const>
 const Slot* ReadAll(const Item& item, std::span<const Slot> slots, const ValueRules& rules, Column& column) {
   const ValueReader reader(item, rules.code_page, column);
+  const bool is_display = item.kind == Kind::kText || item.kind == Kind::kZoned || item.kind == Kind::kEdited ||
+                          item.kind == Kind::kEditedFloat;
   for (const Slot& slot : slots) {
     const int offset = item.offset + slot.shift;
     const Digits in = {slot.bytes + std::clamp(offset, 0, slot.size) / kDigitsPerByte, offset % kDigitsPerByte,
-                       std::min(item.size, slot.size - offset)};
+                       std::min(item.size, (is_display ? slot.size : slot.stored_size) - offset)};
     // What there is of a text is still text.
     const bool within =
         offset >= 0 && (in.size == item.size || (rules.lenient && item.kind == Kind::kText && in.size > 0));

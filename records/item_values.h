@@ -13,8 +13,9 @@ namespace dbe {
 // A record, as a walk over its items has it at the moment.
 struct Slot {
   const uint8_t* bytes = nullptr;
-  int size = 0;   // In digits.
-  int shift = 0;  // Added to an item's offset: for its occurrence, and for shorter OCCURS before it.
+  int size = 0;         // In digits.
+  int stored_size = 0;  // Without the blanks that fill up a line.
+  int shift = 0;        // Added to an item's offset: for its occurrence, and for shorter OCCURS before it.
   uint32_t record = 0;
   bool present = true;        // The item is in a chosen branch, and within its count.
   bool packs_occurs = false;  // Items follow the last occurrence rather than the room for all.

@@ -61,6 +61,8 @@ int Syntax::Number() const {
   return std::min(ParseNumber<int>(text).value_or(kTooLarge), kTooLarge);
 }
 
-std::string ColumnName(std::string_view item) { return absl::StrReplaceAll(Lower(item), {{"-", "_"}, {":", ""}}); }
+std::string ColumnName(std::string_view item) {
+  return absl::StrReplaceAll(Lower(item), {{"-", "_"}, {":", ""}, {"(", ""}, {")", ""}});
+}
 
 }  // namespace dbe

@@ -64,6 +64,8 @@ StatusOr<Item> ReadPicture(std::string_view picture, bool decimal_comma) {
   const auto only = [&](const char* allowed) { return symbols.find_first_not_of(allowed) == std::string::npos; };
   const int size = static_cast<int>(symbols.size()) * kDigitsPerByte;
   if (only("XA9B0/") && CountOf(symbols, "XA") > 0) return Item{.kind = Item::Kind::kText, .size = size};
+  // Such as 999-99-9999, whose dashes are no signs.
+  if (is("9+(?:-9+)+")) return Item{.kind = Item::Kind::kText, .size = size};
   if (only("NB0/") && CountOf(symbols, "N") > 0) return Item{.kind = Item::Kind::kNational, .size = 2 * size};
   if (is(R"([+-]?9*[.,]9*E[+-]9+)")) return Item{.kind = Item::Kind::kEditedFloat, .size = size};
   const bool plain = is(R"(S?(?:9+V?9*|V9+|V?P+9+|9+P+V?))");

@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "filter/binder.h"
@@ -24,8 +25,8 @@ Status RecordDecoder::BadValue(const Item& item, const Slot& slot, int shift, st
       fmt::format("{}, record {}, item {}{} ({}) at offset {}, byte {} of the file", file_.string(), record.number,
                   item.name, occurrences_.empty() ? "" : "(" + absl::StrJoin(occurrences_, ", ") + ")", item.declared,
                   first, record.offset + first);
-  if (end > record.bytes.size())
-    return Refused("{}: the record has {} bytes, and the layout needs {} up to here", place, record.bytes.size(), end);
+  if (end > record.stored_size)
+    return Refused("{}: the record has {} bytes, and the layout needs {} up to here", place, record.stored_size, end);
   return Refused(
       "{}: the bytes {} {}", place,
       absl::BytesToHexString(std::string(record.bytes.substr(first, std::min(end - first, kMostShownBytes)))), problem);
@@ -110,10 +111,32 @@ StatusOr<std::vector<int>> RecordDecoder::CountsOf(const Step& step, const Slots
   return counts;
 }
 
+// A shifted record has data in the room of the unused occurrences, and as much room unused at its end.
+Status RecordDecoder::CheckPadded(const Item& item, const Slots& slots, const std::vector<int>& counts) const {
+  const std::array<char, 2> fill = {'\0', static_cast<char>(plan_.code_page.blank())};
+  for (size_t row = 0; row < slots.size(); ++row) {
+    const std::string_view bytes = records_[slots[row].record].bytes.substr(0, plan_.record.root.size / kDigitsPerByte);
+    const size_t unused = std::min<size_t>((item.occurs - counts[row]) * item.size / kDigitsPerByte, bytes.size());
+    const auto is_empty = [&](size_t at) {
+      return bytes.substr(std::min(at, bytes.size()), unused).find_first_not_of(fill.data(), 0, fill.size()) ==
+             std::string_view::npos;
+    };
+    if (!slots[row].present || !is_empty(bytes.size() - unused) ||
+        is_empty((item.offset + slots[row].shift + counts[row] * item.size) / kDigitsPerByte))
+      continue;
+    return Refused(
+        "{}, record {}: the items after {} seem to follow its last occurrence; say with `depending` whether they are "
+        "\"shifted\" or \"padded\"",
+        file_.string(), records_[slots[row].record].number, item.name);
+  }
+  return Ok();
+}
+
 Status RecordDecoder::Walk(const Step& step, Slots& slots, Output& output) {
   const Item& item = *step.item;
   if (item.occurs == 0) return WalkOccurrence(step, slots, output);
   DBE_ASSIGN(const std::vector<int> counts, CountsOf(step, slots, output.lenient));
+  if (step.placing_is_assumed && !output.lenient) DBE_TRY(CheckPadded(item, slots, counts));
   // Columns need a cell for every occurrence, and rows only for those that are there.
   const int walked = step.child_table && !counts.empty() ? std::ranges::max(counts)
                      : step.child_table                  ? 0
@@ -225,6 +248,7 @@ StatusOr<const Batch*> RecordDecoder::Decode(std::span<const RawRecord> records)
   for (const RawRecord& record : records) {
     rest.push_back({.bytes = reinterpret_cast<const uint8_t*>(record.bytes.data()),
                     .size = static_cast<int>(record.bytes.size()) * kDigitsPerByte,
+                    .stored_size = static_cast<int>(record.stored_size) * kDigitsPerByte,
                     .record = static_cast<uint32_t>(rest.size()),
                     .packs_occurs = plan_.packs_occurs.value_or(
                         std::cmp_less(record.stored_size * kDigitsPerByte, plan_.record.root.size))});

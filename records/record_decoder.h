@@ -39,6 +39,7 @@ class RecordDecoder {
   Status WalkFamily(std::span<const Step> family, Slots& slots, Output& output);
   Status Walk(const Step& step, Slots& slots, Output& output);
   StatusOr<std::vector<int>> CountsOf(const Step& step, const Slots& slots, bool lenient);
+  Status CheckPadded(const Item& item, const Slots& slots, const std::vector<int>& counts) const;
   Status WalkOccurrence(const Step& step, Slots& slots, Output& output);
   Status WalkChildRows(const Step& step, Slots& slots, bool lenient);
   void OrderChildRows(const RecordType& type, size_t table);

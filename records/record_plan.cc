@@ -60,7 +60,9 @@ StatusOr<RecordDescription> Describe(const std::string& name, const RecordOption
                        floats ? *floats == 0 : ebcdic, options.decimal_comma});
 }
 
-StatusOr<RecordFormat> FormatOf(const RecordOptions& options, size_t layout_bytes) {
+}  // namespace
+
+StatusOr<RecordFormat> RecordFormatOf(const RecordOptions& options, size_t layout_bytes) {
   DBE_ASSIGN(const std::optional<size_t> choice,
              Choice("record format", options.record_format,
                     {"fixed", "rdw", "bdw", "lines", "rdw-inclusive", "rdw-exclusive"}));
@@ -73,18 +75,17 @@ StatusOr<RecordFormat> FormatOf(const RecordOptions& options, size_t layout_byte
   return format;
 }
 
-}  // namespace
-
 StatusOr<std::shared_ptr<const RecordPlan>> RecordPlan::Compile(const std::string& name, const RecordOptions& options,
                                                                 std::string_view layout_text,
                                                                 std::optional<Purpose> purpose) {
   const auto plan = std::make_shared<RecordPlan>();
   DBE_ASSIGN(plan->code_page, CodePage::Open(options.encoding));
   DBE_ASSIGN(plan->record, Describe(name, options, layout_text, plan->code_page.is_ebcdic()));
-  DBE_ASSIGN(plan->format, FormatOf(options, plan->record.root.size / kDigitsPerByte));
+  DBE_ASSIGN(plan->format, RecordFormatOf(options, plan->record.root.size / kDigitsPerByte));
   DBE_ASSIGN(const std::optional<size_t> depending, Choice("depending", options.depending, {"padded", "shifted"}));
   // DMSII leaves room for every occurrence.
-  if (depending || plan->format.kind == RecordFormat::Kind::kFixed || !plan->record.name.empty())
+  if (depending || plan->format.kind == RecordFormat::Kind::kFixed || plan->format.kind == RecordFormat::Kind::kLines ||
+      !plan->record.name.empty())
     plan->packs_occurs = depending == 1;
 
   RecordDescription& record = plan->record;

@@ -29,6 +29,7 @@ struct Step {
   bool alternative = false;  // It lies over the step before it.
   std::optional<RecordCondition> when;
   const Item* counter = nullptr;
+  bool placing_is_assumed = false;    // Items follow it, and nothing has said that they are not shifted.
   std::optional<size_t> child_table;  // For an OCCURS whose occurrences are rows.
   std::vector<Step> steps;
 };
@@ -70,5 +71,8 @@ struct RecordPlan {
   std::vector<RecordTable> tables;  // Their layouts' ids count from 1.
   size_t batch_records = 0;         // So many always fit a frame.
 };
+
+// `layout_bytes` is the record length unless the options give one.
+StatusOr<RecordFormat> RecordFormatOf(const RecordOptions& options, size_t layout_bytes);
 
 }  // namespace dbe

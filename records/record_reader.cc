@@ -118,9 +118,9 @@ StatusOr<size_t> RecordReader::CutLine(std::string_view rest) {
   while (end > 0 && (rest[end - 1] == '\r' || (end == rest.size() && rest[end - 1] == '\x1a') ||
                      (end > format_.bytes && static_cast<uint8_t>(rest[end - 1]) == code_page_.blank())))
     --end;
-  if (end == 0) return taken;
+  if (end == 0 && !format_.lines_as_they_are) return taken;
   DBE_TRY(Add(rest.substr(0, end)));
-  if (end < format_.bytes) {
+  if (end < format_.bytes && !format_.lines_as_they_are) {
     const size_t start = padded_.size();
     padded_.append(rest.substr(0, end)).append(format_.bytes - end, static_cast<char>(code_page_.blank()));
     records_.back().bytes = std::string_view(padded_).substr(start);
@@ -146,10 +146,12 @@ StatusOr<size_t> RecordReader::Cut(std::string_view rest) {
 
 StatusOr<std::span<const RawRecord>> RecordReader::Next(size_t most) {
   if (format_.kind == Kind::kRdw && !format_.length_counts_itself) DBE_TRY(DetectLengthConvention());
-  most = std::clamp<size_t>(kBatchBytes / format_.bytes, std::min<size_t>(most, 16), most);
+  if (!format_.lines_as_they_are)
+    most = std::clamp<size_t>(kBatchBytes / format_.bytes, std::min<size_t>(most, 16), most);
   records_.clear();
   padded_.clear();
-  if (format_.kind == Kind::kLines) padded_.reserve(most * format_.bytes);  // Records view it.
+  if (format_.kind == Kind::kLines && !format_.lines_as_they_are)
+    padded_.reserve(most * format_.bytes);  // Records view it.
   for (bool fresh = false; records_.size() < most;) {
     const std::string_view rest = progress_.bytes < buffer_offset_ + buffer_.size()
                                       ? std::string_view(buffer_).substr(progress_.bytes - buffer_offset_)

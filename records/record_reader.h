@@ -16,6 +16,7 @@ struct RecordFormat {
   Kind kind = Kind::kFixed;
   size_t bytes = 0;                          // Of a fixed record; otherwise of the longest.
   std::optional<bool> length_counts_itself;  // Of a record descriptor word. Empty has the file decide.
+  bool lines_as_they_are = false;            // Not filled up, and empty ones too.
 };
 
 struct RawRecord {

@@ -89,6 +89,11 @@ class Planner {
     });
   }
 
+  static bool HasItemFrom(const Item& item, int offset) {
+    if (item.kind != Item::Kind::kGroup) return !item.name.empty() && item.offset >= offset;
+    return std::ranges::any_of(item.children, [&](const Item& child) { return HasItemFrom(child, offset); });
+  }
+
   Status ResolveCounters(const Item& group) {
     for (const Item& item : group.children) {
       DBE_TRY(ResolveCounters(item));
@@ -144,6 +149,12 @@ class Planner {
       return Ok();
     }));
     DBE_TRY(each("key", plan_.record.key, [&](const std::string& name) -> Status {
+      // Each record type may have its own item of that name.
+      if (const std::vector<const Item*> namesakes = names_.AllNamed(name);
+          namesakes.size() > 1 && types_.size() >= namesakes.size()) {
+        for (const Item* item : namesakes) AddKey(*item);
+        return Ok();
+      }
       DBE_ASSIGN(const Item* item, names_.Find(name));
       AddKey(*item);
       return Ok();
@@ -173,6 +184,10 @@ class Planner {
     if (!item.hidden && !item.name.empty()) step.name = names_.ColumnOf(item);
     if (conditions_.contains(&item)) step.when = conditions_.at(&item);
     if (counters_.contains(&item)) step.counter = counters_.at(&item);
+    step.placing_is_assumed = step.counter != nullptr && plan_.packs_occurs == false && options_.depending.empty() &&
+                              plan_.record.name.empty() &&
+                              HasItemFrom(type == nullptr || !names_.IsWithin(item, *type) ? plan_.record.root : *type,
+                                          item.offset + item.extent());
     bool family_begun = false;
     for (const Item& child : item.children) {
       family_begun &= child.redefines;

@@ -94,6 +94,7 @@ StatusOr<SourceFacts> FilteredSource::Describe() {
   DBE_ASSIGN(SourceFacts facts, base_->Describe());
   if (!filter_->rules().selects.empty()) DBE_TRY(Project(Freshness::kCached, facts.before_images).status());
   facts.end = *Outward(facts.end);
+  if (!filter_->fingerprint().empty()) facts.audit_folder.clear();
   facts.before_images &= filter_->rules().keep_before_images;
   return facts;
 }

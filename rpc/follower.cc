@@ -59,7 +59,9 @@ StatusOr<std::unique_ptr<Follower>> Follower::Open(const std::string& name, Sour
   start.set_source(name);
   from.To(start.mutable_position());
   *start.mutable_checkpoint() = Grant(rules, request.checkpoint());
-  return std::make_unique<Follower>(source.Follow(from, std::move(wake)), start, request);
+  FeedPtr feed = request.ends_only() ? source.FollowEnds(from, std::move(wake)) : source.Follow(from, std::move(wake));
+  if (!feed) return Refused("only an unfiltered host source can be followed by its ends");
+  return std::make_unique<Follower>(std::move(feed), start, request);
 }
 
 Follower::Follower(FeedPtr feed, const pb::Start& start, const pb::FollowRequest& request)

@@ -137,6 +137,13 @@ StatusOr<Pass> Gate::Open(const Caller& caller, const std::string& name) const {
   return caller.Refuse(refusal);
 }
 
+Status Gate::Serve(const grpc::ServerContext& context, const std::string& name,
+                   absl::FunctionRef<Status(const Offering&)> work) const {
+  const Caller caller = Identify(context);
+  DBE_ASSIGN(const Pass pass, Open(caller, name));
+  return caller.Outcome(*pass.offering, work(*pass.offering));
+}
+
 std::vector<OfferingPtr> Gate::AllOpenTo(const Caller& caller) const {
   std::vector<OfferingPtr> open;
   {

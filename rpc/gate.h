@@ -1,6 +1,8 @@
 // Which sources a server offers, and who may open them.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <memory>
 #include <mutex>
@@ -24,6 +26,7 @@ struct Offering {
   AccessConfig access;
   CheckpointConfig checkpoint;
   bool filtered = false;
+  bool is_hosted = false;  // Its audit folder is this server's own.
 };
 
 using OfferingPtr = std::shared_ptr<const Offering>;
@@ -63,6 +66,9 @@ class Gate {
   Caller Identify(const grpc::ServerContext& context) const;
   // Only the owner can tell an unknown source from a wrong key.
   StatusOr<Pass> Open(const Caller& caller, const std::string& name) const;
+  // Opens the source for one call, and gives `work`'s outcome as the caller may be told it.
+  Status Serve(const grpc::ServerContext& context, const std::string& name,
+               absl::FunctionRef<Status(const Offering&)> work) const;
   // False once its key has been withdrawn.
   bool StillOpens(const Caller& caller, const Offering& offering) const;
   std::vector<OfferingPtr> AllOpenTo(const Caller& caller) const;

@@ -71,9 +71,9 @@ class Remote::Link {
     const grpc::StatusCode code = result.error_code();
     if (code == grpc::UNIMPLEMENTED)
       return Refused("the server at {} does not offer this call", address_.endpoint.ToString());
-    const bool link_failed = code == grpc::CANCELLED || code == grpc::DEADLINE_EXCEEDED || code == grpc::INTERNAL ||
-                             code == grpc::UNKNOWN ||
-                             (code == grpc::UNAVAILABLE && channel->GetState(false) != GRPC_CHANNEL_READY);
+    const bool link_failed =
+        code == grpc::CANCELLED || code == grpc::DEADLINE_EXCEEDED || code == grpc::INTERNAL || code == grpc::UNKNOWN ||
+        (code == grpc::UNAVAILABLE && !address_.in_process && channel->GetState(false) != GRPC_CHANNEL_READY);
     if (!link_failed) return FromGrpc(result);
     // gRPC would wait ever longer before it connects again; callers have their own pace.
     const std::lock_guard lock(mutex_);
@@ -112,6 +112,7 @@ class Remote::Link {
 
  private:
   StatusOr<Channel> Connect() const {
+    if (address_.in_process) return address_.in_process;
     SilenceGrpcLog();
     DBE_ASSIGN(const auto credentials, CredentialsFor(address_));
     grpc::ChannelArguments arguments;
@@ -233,12 +234,14 @@ StatusOr<pb::SourceInfo> Remote::Describe(const std::string& source) {
   return link_->Call<pb::Replication, pb::SourceInfo>(&pb::Replication::Stub::AsyncDescribe, RequestFor(source));
 }
 
-StatusOr<LayoutList> Remote::Layouts(const std::string& source) {
+StatusOr<LayoutList> Remote::Layouts(const std::string& source, bool former_too) {
+  pb::SourceRequest request = RequestFor(source);
+  request.set_former_layouts(former_too);
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kShortCallLimit);
   DBE_ASSIGN(const Channel channel, link_->Prepare(context));
   pb::Replication::Stub stub(channel);
-  const auto reader = stub.Layouts(&context, RequestFor(source));
+  const auto reader = stub.Layouts(&context, request);
   LayoutList layouts;
   for (Layout layout; reader->Read(&layout);) layouts.push_back(Share(layout));
   DBE_TRY(link_->Outcome(channel, reader->Finish()));
@@ -281,6 +284,19 @@ StatusOr<uint32_t> Remote::CloseAuditFile(const std::string& source) {
              link_->Call<pb::HostControl, pb::ClosedAuditFile>(&pb::HostControl::Stub::AsyncCloseAuditFile,
                                                                RequestFor(source), [] { return false; }));
   return closed.afn();
+}
+
+StatusOr<pb::AuditFileInfo> Remote::DescribeAuditFile(const std::string& source, uint32_t afn) {
+  pb::AuditFileRequest request;
+  request.set_source(source);
+  request.set_afn(afn);
+  return link_->Call<pb::HostControl, pb::AuditFileInfo>(&pb::HostControl::Stub::AsyncDescribeAuditFile, request);
+}
+
+Status Remote::WithChannel(absl::FunctionRef<grpc::Status(const Channel&, grpc::ClientContext&)> call) {
+  grpc::ClientContext context;
+  DBE_ASSIGN(const Channel channel, link_->Prepare(context));
+  return link_->Outcome(channel, call(channel, context));
 }
 
 Status Remote::Notify(const pb::Notice& notice) {

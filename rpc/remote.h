@@ -1,6 +1,7 @@
 // A connection to a host or a director. It keeps gRPC's headers out of its callers.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/time/time.h>
 
 #include <deque>
@@ -12,6 +13,12 @@
 #include "dbenterprise/v1/control.pb.h"
 #include "rpc/source.h"
 
+namespace grpc {
+class Channel;
+class ClientContext;
+class Status;
+}  // namespace grpc
+
 namespace dbe {
 
 struct RemoteAddress {
@@ -19,7 +26,8 @@ struct RemoteAddress {
   Secret key;
   std::optional<Path> ca;  // Turns TLS on.
   std::optional<TlsConfig> identity;
-  bool pinned = false;  // `ca` is the server's own certificate.
+  bool pinned = false;                        // `ca` is the server's own certificate.
+  std::shared_ptr<grpc::Channel> in_process;  // Instead of the endpoint.
 };
 
 // Fills in what `config` knows of a server that it starts itself: the owner token, unless there is a key already,
@@ -49,7 +57,7 @@ class Remote {
 
   StatusOr<pb::ListSourcesResponse> ListSources();
   StatusOr<pb::SourceInfo> Describe(const std::string& source);
-  StatusOr<LayoutList> Layouts(const std::string& source);
+  StatusOr<LayoutList> Layouts(const std::string& source, bool former_too = false);
   StatusOr<Position> Barrier(const std::string& source, const Cancelled& cancelled);
   StatusOr<pb::SequencePositions> Sequences(const std::string& source, const Cancelled& cancelled);
   Status Acknowledge(const std::string& source, const std::string& reader, const Position& position,
@@ -59,7 +67,10 @@ class Remote {
   std::unique_ptr<DeliveryStream> Extract(const pb::ExtractRequest& request);
 
   StatusOr<uint32_t> CloseAuditFile(const std::string& source);
+  StatusOr<pb::AuditFileInfo> DescribeAuditFile(const std::string& source, uint32_t afn);
   Status Notify(const pb::Notice& notice);
+  // For other services: `call` makes one with this context, which has the key, and returns how it ended.
+  Status WithChannel(absl::FunctionRef<grpc::Status(const std::shared_ptr<grpc::Channel>&, grpc::ClientContext&)> call);
 
  private:
   class Link;

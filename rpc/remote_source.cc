@@ -55,8 +55,10 @@ class RemoteFeed final : public Feed {
 
 StatusOr<SourceFacts> RemoteSource::Describe() {
   DBE_ASSIGN(const pb::SourceInfo info, FromUpstream(remote_.Describe(name_)));
-  return SourceFacts{
-      {Position::From(info.earliest()).identity, Location::From(info.end())}, info.before_images(), info.held_back()};
+  return SourceFacts{{Position::From(info.earliest()).identity, Location::From(info.end())},
+                     info.before_images(),
+                     info.held_back(),
+                     info.audit_folder()};
 }
 
 StatusOr<Position> RemoteSource::Earliest() {
@@ -64,14 +66,25 @@ StatusOr<Position> RemoteSource::Earliest() {
   return Position::From(info.earliest());
 }
 
-StatusOr<LayoutList> RemoteSource::Layouts(Freshness /*freshness*/) { return FromUpstream(remote_.Layouts(name_)); }
+StatusOr<LayoutList> RemoteSource::Layouts(Freshness freshness) {
+  return FromUpstream(remote_.Layouts(name_, freshness == Freshness::kFormerToo));
+}
 
 StatusOr<Position> RemoteSource::Barrier(const Cancelled& cancelled) {
   return FromUpstream(remote_.Barrier(name_, cancelled));
 }
 
 FeedPtr RemoteSource::Follow(const Position& from, Feed::Wake wake) {
+  return OpenFeed(from, std::move(wake), /*ends_only=*/false);
+}
+
+FeedPtr RemoteSource::FollowEnds(const Position& from, Feed::Wake wake) {
+  return OpenFeed(from, std::move(wake), /*ends_only=*/true);
+}
+
+FeedPtr RemoteSource::OpenFeed(const Position& from, Feed::Wake wake, bool ends_only) {
   pb::FollowRequest request;
+  request.set_ends_only(ends_only);
   request.set_source(name_);
   request.set_format(pb::FORMAT_FRAMES);
   from.To(request.mutable_position());

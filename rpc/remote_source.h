@@ -23,7 +23,14 @@ class RemoteSource final : public Source {
   StatusOr<pb::SequencePositions> Sequences(const Cancelled& cancelled) override;
   Status Acknowledge(const Identity& identity, const NamedReader& reader) override;
 
+  FeedPtr FollowEnds(const Position& from, Feed::Wake wake) override;
+
+  Remote& remote() { return remote_; }
+  const std::string& name() const { return name_; }
+
  private:
+  FeedPtr OpenFeed(const Position& from, Feed::Wake wake, bool ends_only);
+
   Remote remote_;
   const std::string name_;
   const std::string reader_prefix_;

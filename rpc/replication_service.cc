@@ -1,5 +1,6 @@
 #include "rpc/replication_service.h"
 
+#include "audit/value_text.h"
 #include "rpc/follower.h"
 #include "rpc/grpc_status.h"
 
@@ -62,9 +63,7 @@ Cancelled WhenGone(const grpc::ServerContext* context) {
 
 grpc::Status ReplicationService::Serve(const grpc::ServerContext& context, const std::string& source,
                                        absl::FunctionRef<Status(const Offering&)> work) const {
-  const Caller caller = gate_.Identify(context);
-  const StatusOr<Pass> pass = gate_.Open(caller, source);
-  return ToGrpc(pass.ok() ? caller.Outcome(*pass->offering, work(*pass->offering)) : pass.status());
+  return ToGrpc(gate_.Serve(context, source, work));
 }
 
 grpc::Status ReplicationService::ListSources(grpc::ServerContext* context, const pb::ListSourcesRequest*,
@@ -91,6 +90,7 @@ grpc::Status ReplicationService::Describe(grpc::ServerContext* context, const pb
     facts.end.location.To(response->mutable_end());
     response->set_before_images(facts.before_images);
     response->set_held_back(facts.held_back);
+    if (offering.is_hosted && IsUtf8(facts.audit_folder)) response->set_audit_folder(facts.audit_folder);
     return Ok();
   });
 }
@@ -98,7 +98,11 @@ grpc::Status ReplicationService::Describe(grpc::ServerContext* context, const pb
 grpc::Status ReplicationService::Layouts(grpc::ServerContext* context, const pb::SourceRequest* request,
                                          grpc::ServerWriter<Layout>* stream) {
   return Serve(*context, request->source(), [&](const Offering& offering) -> Status {
-    DBE_ASSIGN(const LayoutList layouts, offering.source->Layouts(Source::Freshness::kLatest));
+    if (request->former_layouts() && (!offering.is_hosted || offering.filtered))
+      return Refused("only an unfiltered host source has former layouts to give");
+    DBE_ASSIGN(const LayoutList layouts,
+               offering.source->Layouts(request->former_layouts() ? Source::Freshness::kFormerToo
+                                                                  : Source::Freshness::kLatest));
     for (const LayoutPtr& layout : layouts) stream->Write(*layout, grpc::WriteOptions());
     return Ok();
   });

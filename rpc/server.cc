@@ -76,6 +76,8 @@ void Server::Adopt(Descriptor connection) {
   parts_->acceptor->HandleNewConnection(&parameters);
 }
 
+std::shared_ptr<grpc::Channel> Server::InProcessChannel() { return parts_->server->InProcessChannel({}); }
+
 void Server::SetPace(Pace pace) { parts_->streams->SetPace(pace); }
 
 void Server::SetHealthy(bool healthy) {

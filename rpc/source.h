@@ -67,12 +67,13 @@ struct SourceFacts {
   Position end;
   bool before_images = true;
   bool held_back = false;
+  std::string audit_folder;  // Only an unfiltered host source has one.
 };
 
 // Any thread may call any method. All but Follow may wait for a network or a database.
 class Source {
  public:
-  enum class Freshness { kCached, kLatest };
+  enum class Freshness { kCached, kLatest, kFormerToo };  // The last is for a source with an audit folder.
 
   virtual ~Source() = default;
 
@@ -82,6 +83,8 @@ class Source {
   virtual StatusOr<Position> Barrier(const Cancelled& cancelled) = 0;
   // The feed gives nothing from any identity but that of `from`. The source must outlive it.
   virtual FeedPtr Follow(const Position& from, Feed::Wake wake) = 0;
+  // For a source with an audit folder: frames without updates, each reaching as far as it is durable. Otherwise null.
+  virtual FeedPtr FollowEnds(const Position& /*from*/, Feed::Wake /*wake*/) { return nullptr; }
   virtual Status Extract(const ExtractOptions& options, ExtractSink& sink) = 0;
   virtual StatusOr<pb::SequencePositions> Sequences(const Cancelled& cancelled) = 0;
   virtual Status Acknowledge(const Identity& identity, const NamedReader& reader) = 0;

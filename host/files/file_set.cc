@@ -9,6 +9,7 @@
 
 #include "audit/record.h"
 #include "host/table_choice.h"
+#include "platform/text.h"
 
 namespace dbe {
 namespace {
@@ -74,8 +75,13 @@ StatusOr<std::vector<FoundFile>> FileSet::Find() const {
       files.push_back({folder_ / name, *facts});
   }
   if (!is_replaced() || files.empty()) return files;
-  return std::vector{*std::ranges::max_element(
-      files, {}, [](const FoundFile& file) { return std::pair(file.facts.modified, file.name()); })};
+  const FoundFile& newest = *std::ranges::max_element(
+      files, {}, [](const FoundFile& file) { return std::pair(file.facts.modified, NameOrder(file.name())); });
+  const FoundFile& last =
+      *std::ranges::max_element(files, {}, [](const FoundFile& file) { return NameOrder(file.name()); });
+  if (&newest == &last) return std::vector{newest};
+  return Refused("in {}, {} is the last by name, but {} was written later; move away the one that is out of date",
+                 folder_.string(), last.name(), newest.name());
 }
 
 bool FileSet::IsComplete(const FoundFile& found, const File& file) const {
@@ -112,6 +118,15 @@ std::vector<Table> TablesOf(const FileSet& set, const HostSourceConfig& source) 
     if (choice.Includes(*table.layout)) tables.push_back({*table.layout, {}});
   }
   return tables;
+}
+
+std::string NameOrder(const std::string& name) {
+  std::string order;
+  re2::StringPiece rest(name);
+  static const RE2 kPart(R"(([^0-9]*)([0-9]*))", RE2::Latin1);
+  for (std::string text, number; !rest.empty() && RE2::Consume(&rest, kPart, &text, &number);)
+    order += fmt::format("{}{:0>24}", Lower(text), number);
+  return order;
 }
 
 void CopyRow(const Images& from, uint32_t row, Images& to) {

@@ -49,6 +49,9 @@ StatusOr<std::vector<FileSet>> OpenFileSets(const Path& folder, const HostSource
 // Those that `tables` chooses.
 std::vector<Table> TablesOf(const FileSet& set, const HostSourceConfig& source);
 
+// Sorts names as people do, with 9 before 10.
+std::string NameOrder(const std::string& name);
+
 void CopyRow(const Images& from, uint32_t row, Images& to);
 size_t RowBytes(const Images& images);
 

@@ -25,6 +25,15 @@ StatusOr<uint64_t> SampleOf(const File& file, uint64_t bytes) {
   return Hash(ends);
 }
 
+// Whether a last line that was taken as whole has grown since.
+bool SplitsLine(const RecordPlan& plan, const File& file, uint64_t at) {
+  std::string around(2, '\0');
+  if (plan.format.kind != RecordFormat::Kind::kLines || at == 0 ||
+      file.ReadAt(at - 1, around.data(), 2).value_or(0) < 2)
+    return false;
+  return around.find_first_of(plan.code_page.is_ebcdic() ? "\r\x15\x25" : "\r\n\x1a") == std::string::npos;
+}
+
 // Fails with kAborted if it is no longer the file that was found.
 StatusOr<File> OpenFound(const FoundFile& found) {
   StatusOr<File> file = File::Open(found.path, File::Mode::kRead);
@@ -91,8 +100,9 @@ StatusOr<std::optional<StagedChange>> FileTracker::StageReplacement(const pb::Re
   const FoundFile& found = files.front();
   for (const auto& [name, last] : state.files()) {
     // When the newest unload is moved away, an older one does not come back.
-    if (name == found.name() ? last.stamp() == found.stamp()
-                             : absl::ToUnixMicros(found.facts.modified) < last.modified())
+    if (name == found.name()
+            ? last.stamp() == found.stamp()
+            : absl::ToUnixMicros(found.facts.modified) < last.modified() && NameOrder(found.name()) < NameOrder(name))
       return std::nullopt;
   }
   std::shared_ptr<Replacement> replacement;
@@ -139,7 +149,8 @@ StatusOr<std::optional<StagedChange>> FileTracker::StageReplacement(const pb::Re
 StatusOr<pb::RecordFileProgress> FileTracker::StartingPoint(const pb::RecordFileSetState& state, const FoundFile& found,
                                                             const File& file, bool complete) const {
   const auto continues = [&](const pb::RecordFileProgress& last) {
-    return last.bytes() <= found.facts.size && SampleOf(file, last.bytes()).value_or(0) == last.sample();
+    return last.bytes() <= found.facts.size && SampleOf(file, last.bytes()).value_or(0) == last.sample() &&
+           !SplitsLine(set_.plan(), file, last.bytes());
   };
   const auto own = state.files().find(found.name());
   const bool in_batches = set_.config().track == FileSetConfig::Track::kBatch;
@@ -168,12 +179,14 @@ Status FileTracker::Append(const FoundFile& found, pb::RecordFileSetState& next)
   const bool complete = set_.IsComplete(found, file);
   if (!complete && (set_.config().track == FileSetConfig::Track::kBatch || !set_.config().done_suffix.empty()))
     return StillWritten(found);
-  DBE_ASSIGN(const pb::RecordFileProgress start, StartingPoint(next, found, file, complete));
-  if (start.bytes() == 0 && next.files().contains(found.name()) && next.files().at(found.name()).bytes() > 0 &&
+  const StatusOr<pb::RecordFileProgress> starting = StartingPoint(next, found, file, complete);
+  if (!absl::IsAborted(starting.status()) && starting.value_or(pb::RecordFileProgress()).bytes() == 0 &&
+      next.files().contains(found.name()) && next.files().at(found.name()).bytes() > 0 &&
       std::ranges::any_of(set_.plan().types, &RecordType::numbers_records)) {
     return Refused("{} has a name that was used before, and child data sets are keyed by it; rename it",
                    found.path.string());
   }
+  DBE_ASSIGN(const pb::RecordFileProgress start, starting);
   RecordReader reader(file, set_.plan().format, set_.plan().code_page, {start.bytes(), start.records()},
                       found.facts.size, complete);
   // Until a file has shown that it fits the layout, bytes left over may as well mean that it does not.
@@ -208,6 +221,7 @@ StatusOr<std::optional<StagedChange>> FileTracker::StageAppends(const pb::Record
     return !state.files().contains(found.name()) || state.files().at(found.name()).stamp() != found.stamp();
   });
   if (changed.empty()) return std::nullopt;
+  std::ranges::stable_sort(changed, {}, [](const FoundFile& found) { return NameOrder(found.name()); });
   // A file that was renamed comes before the one that has taken its name.
   std::ranges::stable_partition(changed, [&](const FoundFile& found) {
     return std::any_of(state.files().begin(), state.files().end(),

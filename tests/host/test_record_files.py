@@ -91,6 +91,9 @@ def test_line_is_taken_only_when_it_is_whole(site):
         assert ids(site.tail("shop")) == [1]
         file.write(b"o\n3three")
     assert [after["name"] for _, _, after in changes(site)] == ["one", "two", "three"]
+    with (folder / "r.dat").open("ab") as file:
+        file.write(b"fold\n")
+    assert "no longer begins with the records" in fault(site)
 
 
 def test_replacement_gives_only_the_differences(site):
@@ -140,6 +143,9 @@ def test_done_marker_and_dated_unloads(site):
         )
         (folder / f"r{day}.dat.done").touch()
         assert ids(site.tail("shop", start="clone"))[-1] == keys[-1]
+    os.utime(folder / "r1.dat", (1, 1))
+    assert "r1.dat is the last by name, but r0.dat was written later" in fault(site)
+    os.utime(folder / "r0.dat", (0, 0))
     (folder / "r1.dat").unlink()
     assert ids(site.tail("shop")) == [1, 2, 1, 3]
 

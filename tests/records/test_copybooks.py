@@ -38,6 +38,7 @@ def test_values(site):
         ("PIC ZZZ.ZZ", E("      "), "0.00"),
         ("PIC **,**9", E("***123"), 123),
         ("PIC 99/99/99", E("12/31/99"), 123199),
+        ("PIC 999-99", E("123-45"), "123-45"),
         ("PIC ZZ9V99", E(" 1250"), "12.50"),
         ("PIC +9.9E+99", E("-1.5E+02"), -150.0),
         ("PIC 9(3) BLANK WHEN ZERO", E("   "), 0),
@@ -101,6 +102,7 @@ FORMS = {
     "tabs": CLEAN.replace("           ", "\t\t").replace("      PIC", "\tPIC"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n") + "\x1a",
     "continued": CLEAN.replace("AMOUNT", "AMO\n      -    UNT").replace("'A. B'", "'A.\n      -    ' B'"),
+    "from DB2": "  EXEC SQL DECLARE T TABLE (A CHAR(1)) END-EXEC.\n" + CLEAN,
     "no 01": CLEAN.split("\n", 1)[1],
     "no periods": CLEAN.replace(".\n", "\n"),
     "listing": "       WORKING-STORAGE SECTION.\n       EJECT\n      / PAGE\n"
@@ -150,6 +152,7 @@ def test_bad_data_is_an_error_with_its_place(site):
     assert "it has 7 bytes, and the layout at most 6" in refusal(
         site, 1, layout, rdw([bytes(7)]), "--record-format", "rdw-inclusive"
     )
+    assert "the record has 2 bytes" in refusal(site, 1, layout, E("ab") + b"\x15", "--record-format", "lines")
     assert "not text" in refusal(site, 1, "01 T PIC XX.", b"a\xe9", *ASCII)
 
 
@@ -184,7 +187,11 @@ def test_occurs_depending_on_padded_and_shifted(site):
     assert decode(site, layout, b"".join(padded)) == expected
     for records in (padded, shifted):
         assert decode(site, layout, rdw(records), "--record-format", "rdw") == expected
-    assert decode(site, layout, b"".join(record.ljust(9) for record in shifted), "--depending", "shifted") == expected
+    assert (
+        decode(site, layout, b"".join(record.ljust(9, b"\x40") for record in shifted), "--depending", "shifted")
+        == expected
+    )
+    assert "say with `depending`" in refusal(site, 1, layout, b"".join(record.ljust(9, b"\x40") for record in shifted))
     assert "count 4, but v occurs at most 3" in refusal(site, 1, layout, E("4ababab") + packed(1, 3))
 
 

@@ -84,8 +84,8 @@ def test_remaps_logical_databases_formats_and_embedded_data_sets(site):
     [
         ("NUMBER(3)", "NUMBR(3)", "line 5, column 12"),
         ("NUMBER(3)", "NUMBER(30)", "line 5, column 12"),
-        ("KEY ID,", "KEY IT,", "line 21, column 27"),
-        ("WHO = NAME", "WHO = NAM", "line 27, column 28"),
+        ("KEY ID,", "KEY IT,", "line 20, column 27"),
+        ("WHO = NAME", "WHO = NAM", "line 26, column 28"),
     ],
 )
 def test_mistake_is_an_error_with_its_place(site, right, wrong, place):

@@ -1,5 +1,7 @@
-// The extracts that lie beside a base cache, so that the database is read once for many clones.
+// The extracts that lie beside a base cache or a mirror, so that the database is read once for many clones.
 #pragma once
+
+#include <absl/functional/function_ref.h>
 
 #include <optional>
 
@@ -34,5 +36,9 @@ class ExtractStore {
 };
 
 LayoutList LayoutsOf(const pb::FileHeader& header);
+
+// From where `file` stands to the next trailer. `await` is called before each frame is read.
+Status SendExtractFrames(FrameFileReader& file, const pb::FileHeader& extract, const ExtractOptions& options,
+                         ExtractSink& sink, absl::FunctionRef<Status()> await);
 
 }  // namespace dbe

@@ -1,4 +1,6 @@
-#include "enterprise/extract_store.h"
+#include "rpc/extract_store.h"
+
+#include <absl/strings/match.h>
 
 #include <algorithm>
 #include <atomic>
@@ -41,10 +43,7 @@ class ExtractSpool final : public ExtractSink {
   Status Fill(Source& upstream, const ExtractOptions& options) {
     Status status = upstream.Extract(options, *this);
     if (status.ok() && !builder_) status = DataLoss("upstream sent no extract");
-    // An empty frame ends the file, so that one cut between frames is noticed.
-    std::string trailer;
-    AppendRecord(pb::FrameHeader(), {}, trailer);
-    if (status.ok()) status = builder_->Append(trailer);
+    if (status.ok()) status = builder_->Append(FrameFileTrailer());
     if (status.ok()) status = builder_->Commit(path_);
     Announce(status);
     builder_.reset();
@@ -80,28 +79,12 @@ class ExtractSpool final : public ExtractSink {
   std::optional<Status> outcome_;  // Guarded by mutex_.
 };
 
-// `await` is called before each frame is read.
-Status SendFrames(FrameFileReader& extract, const ExtractOptions& options, ExtractSink& sink,
-                  absl::FunctionRef<Status()> await) {
-  const LayoutList layouts = options.Chosen(LayoutsOf(extract.header()));
-  const LayoutMap chosen = ById(layouts);
-  DBE_TRY(sink.Begin(extract.begin(), layouts));
-  while (true) {
-    DBE_TRY(await());
-    StatusOr<const Frame*> frame = extract.Next();
-    if (frame.ok() && *frame == nullptr) frame = DataLoss("{} is cut short", extract.file().path().string());
-    if (absl::IsDataLoss(frame.status())) {
-      // The client begins again, with a new one.
-      LogWarning("{}; removing it", Message(frame.status()));
-      DBE_TRY(Remove(extract.file().path()));
-      return Unavailable("the cached extract was damaged");
-    }
-    DBE_TRY(frame.status());
-    const pb::FrameHeader& header = (*frame)->header;
-    const uint32_t id = header.layout_ids().empty() ? header.finished_layout_id() : header.layout_ids(0);
-    if (id == 0) return Ok();
-    if (chosen.contains(id)) DBE_TRY(sink.Add(**frame));
-  }
+// The client then begins again, with a new one.
+Status RemovedIfDamaged(const FrameFileReader& extract, const Status& status) {
+  if (!absl::IsDataLoss(status) || !absl::StrContains(status.message(), extract.file().path().string())) return status;
+  LogWarning("{}; removing it", Message(status));
+  DBE_TRY(Remove(extract.file().path()));
+  return Unavailable("the cached extract was damaged");
 }
 
 // One from before a table was made cannot give that table.
@@ -114,6 +97,22 @@ bool Suits(const LayoutList& layouts, const ExtractOptions& options) {
 }
 
 }  // namespace
+
+Status SendExtractFrames(FrameFileReader& file, const pb::FileHeader& extract, const ExtractOptions& options,
+                         ExtractSink& sink, absl::FunctionRef<Status()> await) {
+  const LayoutList layouts = options.Chosen(LayoutsOf(extract));
+  const LayoutMap chosen = ById(layouts);
+  DBE_TRY(sink.Begin(Position::From(extract.begin()), layouts));
+  while (true) {
+    DBE_TRY(await());
+    DBE_ASSIGN(const Frame* frame, file.Next());
+    if (frame == nullptr) return DataLoss("{} is cut short", file.file().path().string());
+    const uint32_t id =
+        frame->header.layout_ids().empty() ? frame->header.finished_layout_id() : frame->header.layout_ids(0);
+    if (id == 0) return Ok();
+    if (chosen.contains(id)) DBE_TRY(sink.Add(*frame));
+  }
+}
 
 LayoutList LayoutsOf(const pb::FileHeader& header) {
   LayoutList layouts;
@@ -169,7 +168,7 @@ Status ExtractStore::TakeAndSend(File lock, Source& upstream, const ExtractOptio
   });
   DBE_ASSIGN(uint64_t size, spool.AwaitBeyond(0));
   FrameFileReader& extract = spool.reader();
-  return SendFrames(extract, options, sink, [&]() -> Status {
+  return SendExtractFrames(extract, extract.header(), options, sink, [&]() -> Status {
     if (extract.offset() < size) return Ok();
     DBE_ASSIGN(size, spool.AwaitBeyond(extract.offset()));
     extract.Seek(extract.offset());
@@ -178,7 +177,7 @@ Status ExtractStore::TakeAndSend(File lock, Source& upstream, const ExtractOptio
 }
 
 Status ExtractStore::Send(FrameFileReader& extract, const ExtractOptions& options, ExtractSink& sink) {
-  return SendFrames(extract, options, sink, Ok);
+  return RemovedIfDamaged(extract, SendExtractFrames(extract, extract.header(), options, sink, Ok));
 }
 
 }  // namespace dbe

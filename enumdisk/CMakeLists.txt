@@ -1,0 +1,1 @@
+dbe_folder(enumdisk USES dbe_cli PROGRAM enumdisk)

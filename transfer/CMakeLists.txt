@@ -1,0 +1,1 @@
+dbe_folder(transfer USES dbe_cli)
