@@ -58,10 +58,7 @@ StatusOr<CodePage> CodePage::Open(const std::string& name) {
 bool CodePage::AppendUtf8(std::string_view bytes, std::string& out) const {
   const size_t start = out.size();
   out += bytes;
-  char all_bits = 0;
-  for (char *at = out.data() + start, *end = at + bytes.size(); at != end; ++at)
-    all_bits = static_cast<char>(all_bits | (*at = ascii_[static_cast<uint8_t>(*at)]));
-  if ((all_bits & 0x80) == 0) return true;
+  if (ToAscii(std::span(out).subspan(start))) return true;
   out.resize(start);
   if (is_utf8_) {
     out += bytes;

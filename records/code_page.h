@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "platform/byte_map.h"
 #include "platform/status.h"
 
 namespace dbe {
@@ -21,6 +22,9 @@ class CodePage {
   uint8_t blank() const { return blank_; }
   // '\xff' for a character outside ASCII.
   char Ascii(uint8_t byte) const { return ascii_[byte]; }
+
+  // The same for all of `bytes`. False if some character is outside ASCII.
+  bool ToAscii(std::span<char> bytes) const { return !MapBytes(ascii_, bytes); }
 
   // Both are false, leaving `out` longer, if a character does not convert.
   bool AppendUtf8(std::string_view bytes, std::string& out) const;

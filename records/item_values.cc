@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "audit/value_text.h"
+#include "records/quick_values.h"
 
 namespace dbe {
 namespace {
@@ -51,11 +51,7 @@ class ValueReader {
 
   bool Text(Digits in) const {
     size_t size = in.byte_count();
-    const uint64_t not_blank = ~(0x0101010101010101U * page_.blank());  // A blank has one bit set.
-    for (uint64_t last = 0; size >= sizeof last &&
-                            (std::memcpy(&last, in.bytes + size - sizeof last, sizeof last), (last & not_blank) == 0);)
-      size -= sizeof last;
-    while (size > 0 && (in.bytes[size - 1] & not_blank & 0xFF) == 0) --size;
+    while (size > 0 && (in.bytes[size - 1] == 0 || in.bytes[size - 1] == page_.blank())) --size;
     const size_t start = column_.bytes.size();
     return EndText(start, page_.AppendUtf8({reinterpret_cast<const char*>(in.bytes), size}, column_.bytes)) ||
            (in.AllAre(kHighValue) && Null());
@@ -336,7 +332,18 @@ const Slot* DecodeValues(const Item& item, std::span<const Slot> slots, const Va
         return &ReadAll<&ValueReader::Text>;
     }
   }();
-  return read(item, slots, rules, column);
+  const size_t first_row = column.size();
+  std::vector<uint32_t> left;
+  if (!DecodeQuickly(item, slots, rules.code_page, column, left)) return read(item, slots, rules, column);
+  // Each is read to the column's end, and moved from there.
+  for (const uint32_t row : left) {
+    if (const Slot* bad = read(item, slots.subspan(row, 1), rules, column)) return bad;
+    column.tags[first_row + row] = column.tags.back();
+    column.words[first_row + row] = column.words.back();
+    column.tags.pop_back();
+    column.words.pop_back();
+  }
+  return nullptr;
 }
 
 }  // namespace dbe

@@ -34,13 +34,15 @@ Status RecordReader::Problem(std::string_view what) const {
   return Refused("{}, record {}, at byte {}: {}", file_.path().string(), progress_.records + 1, progress_.bytes, what);
 }
 
-Status RecordReader::Fill() {
-  // One record more than a batch, so that a batch is never empty for want of bytes.
-  const size_t wanted =
-      kBatchBytes +
-      (format_.kind == Kind::kFixed ? format_.bytes : std::max(2 * format_.bytes, kLongestDescribed) + 2 * kWordBytes);
+Status RecordReader::Fill(size_t most) {
+  // Room for the longest record, so that a batch is never empty for want of bytes.
+  const size_t wanted = format_.kind == Kind::kFixed
+                            ? most * format_.bytes
+                            : kBatchBytes + (std::max(2 * format_.bytes, kLongestDescribed) + 2 * kWordBytes);
   buffer_offset_ = progress_.bytes;
-  buffer_.resize(std::min<uint64_t>(wanted, end_ - buffer_offset_));
+  const size_t size = std::min<uint64_t>(wanted, end_ - buffer_offset_);
+  storage_.resize(size + 2 * kRecordSlackBytes);
+  buffer_ = std::span(storage_).subspan(kRecordSlackBytes, size);
   DBE_ASSIGN(const size_t got, file_.ReadAt(buffer_offset_, buffer_.data(), buffer_.size()));
   return got == buffer_.size()
              ? Ok()
@@ -128,7 +130,7 @@ StatusOr<size_t> RecordReader::CutLine(std::string_view rest) {
   return taken;
 }
 
-StatusOr<size_t> RecordReader::Cut(std::string_view rest) {
+StatusOr<size_t> RecordReader::Cut(std::string_view rest, size_t most) {
   switch (format_.kind) {
     case Kind::kRdw:
       return CutDescribed(rest);
@@ -139,27 +141,30 @@ StatusOr<size_t> RecordReader::Cut(std::string_view rest) {
     case Kind::kFixed:
       break;
   }
-  if (rest.size() < format_.bytes) return 0;
-  DBE_TRY(Add(rest.substr(0, format_.bytes)));
-  return format_.bytes;
+  const size_t count = std::min(rest.size() / format_.bytes, most - records_.size());
+  for (size_t at = 0; at < count * format_.bytes; at += format_.bytes)
+    records_.push_back({{rest.data() + at, format_.bytes}, format_.bytes, progress_.bytes + at, ++progress_.records});
+  return count * format_.bytes;
 }
 
 StatusOr<std::span<const RawRecord>> RecordReader::Next(size_t most) {
   if (format_.kind == Kind::kRdw && !format_.length_counts_itself) DBE_TRY(DetectLengthConvention());
   if (!format_.lines_as_they_are)
     most = std::clamp<size_t>(kBatchBytes / format_.bytes, std::min<size_t>(most, 16), most);
+
   records_.clear();
-  padded_.clear();
+  padded_.assign(kRecordSlackBytes, 0);
   if (format_.kind == Kind::kLines && !format_.lines_as_they_are)
-    padded_.reserve(most * format_.bytes);  // Records view it.
+    padded_.reserve(most * format_.bytes + 2 * kRecordSlackBytes);  // Records view it.
   for (bool fresh = false; records_.size() < most;) {
-    const std::string_view rest = progress_.bytes < buffer_offset_ + buffer_.size()
-                                      ? std::string_view(buffer_).substr(progress_.bytes - buffer_offset_)
-                                      : "";
-    DBE_ASSIGN(const size_t taken, rest.empty() ? 0 : Cut(rest));
+    const std::string_view rest =
+        progress_.bytes < buffer_offset_ + buffer_.size()
+            ? std::string_view(buffer_.data(), buffer_.size()).substr(progress_.bytes - buffer_offset_)
+            : "";
+    DBE_ASSIGN(const size_t taken, rest.empty() ? 0 : Cut(rest, most));
     progress_.bytes += taken;
     if (taken == 0 && (fresh || !records_.empty())) break;
-    if (taken == 0) DBE_TRY(Fill());
+    if (taken == 0) DBE_TRY(Fill(most));
     fresh = taken == 0;
   }
   return records_;

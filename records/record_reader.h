@@ -19,6 +19,9 @@ struct RecordFormat {
   bool lines_as_they_are = false;            // Not filled up, and empty ones too.
 };
 
+// So many bytes before and after a record can be read.
+inline constexpr size_t kRecordSlackBytes = 16;
+
 struct RawRecord {
   std::string_view bytes;  // A line is filled up with blanks.
   size_t stored_size = 0;
@@ -46,10 +49,10 @@ class RecordReader {
   Progress progress() const { return progress_; }
 
  private:
-  Status Fill();
+  Status Fill(size_t most);
   Status DetectLengthConvention();
   // Each returns how many bytes it took from `rest`; 0 if the record is not all there.
-  StatusOr<size_t> Cut(std::string_view rest);
+  StatusOr<size_t> Cut(std::string_view rest, size_t most);
   StatusOr<size_t> CutDescribed(std::string_view rest);
   StatusOr<size_t> CutBlocked(std::string_view rest);
   StatusOr<size_t> CutLine(std::string_view rest);
@@ -62,7 +65,8 @@ class RecordReader {
   Progress progress_;
   const uint64_t end_;
   const bool complete_;
-  std::string buffer_;
+  std::string storage_;
+  std::span<char> buffer_;  // Within it, between the slack.
   uint64_t buffer_offset_ = 0;
   size_t block_left_ = 0;
   std::string padded_;
