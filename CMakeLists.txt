@@ -15,6 +15,7 @@ option(DBE_TESTS "Build the unit tests" ON)
 set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-no-link among them, the fuzzers are built too")
 if(DBE_SANITIZE)
   add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only
+    -fno-sanitize=pointer-overflow  # RapidJSON adds to a null pointer to size its first buffer.
     -w -DFMT_HEADER_ONLY)  # Clang names some of fmt's templates otherwise than GCC, which built the library.
   add_link_options(-fsanitize=${DBE_SANITIZE})
 endif()

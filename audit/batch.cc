@@ -36,6 +36,8 @@ void Batch::Reset(Location at) {
   finished_layout_id = 0;
   updates.clear();
   transactions.clear();
+  origins.clear();
+  stamps.clear();
   // The next batch mostly has the same data sets, so their memory is kept, unless a huge value swelled it.
   std::erase_if(images, [](const Images& entry) { return entry.rows == 0 || entry.ByteSize() > 8 * kFullBatchBytes; });
   for (Images& entry : images) {
@@ -50,6 +52,21 @@ uint32_t Batch::ImagesFor(const LayoutPtr& layout) {
   }
   images.push_back({layout, std::vector<Column>(layout->columns_size())});
   return static_cast<uint32_t>(images.size() - 1);
+}
+
+uint32_t Batch::OriginFor(const pb::Origin& origin) {
+  const std::string wanted = origin.SerializeAsString();
+  const auto found =
+      std::ranges::find(origins, wanted, [](const pb::Origin& known) { return known.SerializeAsString(); }) -
+      origins.begin();
+  if (found == std::ssize(origins)) origins.push_back(origin);
+  return static_cast<uint32_t>(found) + 1;
+}
+
+void Batch::StampLast(Stamp stamp) {
+  if (stamp == Stamp() && stamps.size() < updates.size()) return;
+  stamps.resize(updates.size());
+  stamps.back() = stamp;
 }
 
 void Batch::AppendTransactions(const Batch& next, std::span<const Pick> picks) {
@@ -81,11 +98,18 @@ void Batch::Append(const Batch& next, std::span<const Pick> picks, std::span<con
     std::vector<uint32_t> rows;
   };
   std::vector<Copy> copies(next.images.size());
+  std::vector<uint32_t> origin_numbers(next.origins.size() + 1);
   for (const Pick& pick : picks) {
     const Update& update = next.updates[pick.update];
     Copy& copy = copies[update.images];
     if (copy.to == UINT32_MAX) copy.to = ImagesFor(projections[update.images]->layout);
-    updates.push_back({update.absn, update.index, copy.to, images[copy.to].rows, pick.type});
+    updates.push_back({update.absn, update.index, copy.to, images[copy.to].rows, pick.type, update.part});
+    if (pick.update < next.stamps.size()) {
+      const Stamp stamp = next.stamps[pick.update];
+      if (stamp.origin != 0 && origin_numbers[stamp.origin] == 0)
+        origin_numbers[stamp.origin] = OriginFor(next.origins[stamp.origin - 1]);
+      StampLast({origin_numbers[stamp.origin], stamp.version});
+    }
     for (uint32_t image = 0; image < ImageCount(pick.type); ++image) copy.rows.push_back(pick.row + image);
     images[copy.to].rows += ImageCount(pick.type);
   }
@@ -110,6 +134,7 @@ void Batch::Append(const Batch& next, size_t skip) {
   for (const Images& entry : next.images) projections.push_back(&whole.emplace_back(Projection::Whole(entry.layout)));
   Append(next, picks, projections);
   capture_state = next.capture_state;
+  clock = next.clock;
 }
 
 void Batch::DropBeforeImages(size_t first) {

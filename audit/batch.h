@@ -39,6 +39,7 @@ struct Update {
   uint32_t images = 0;  // Into Batch::images.
   uint32_t row = 0;     // Its first image there.
   UpdateType type = UpdateType::kCreate;
+  uint32_t part = 0;
 
   uint32_t before_row() const { return row; }
   uint32_t after_row() const { return HasBefore(type) ? row + 1 : row; }
@@ -57,6 +58,16 @@ struct Images {
 struct Transaction {
   uint32_t size = 0;  // Its updates in this batch.
   int64_t commit_time = 0;
+};
+
+// As in FrameBody.
+struct Stamp {
+  static constexpr int64_t kSideEffect = -1;
+
+  uint32_t origin = 0;
+  int64_t version = 0;
+
+  bool operator==(const Stamp&) const = default;
 };
 
 // An update to copy from one batch to another, perhaps as another type with only one of its images.
@@ -88,7 +99,10 @@ struct Batch {
   std::vector<Update> updates;
   std::vector<Images> images;
   std::vector<Transaction> transactions;
+  std::vector<pb::Origin> origins;
+  std::vector<Stamp> stamps;  // For the first updates; the others have the plain one.
   std::string capture_state;
+  int64_t clock = 0;
   uint32_t finished_layout_id = 0;
   uint32_t percent_done = 0;
 
@@ -107,7 +121,18 @@ struct Batch {
   // Leaves only key columns in the before-images of data sets that have a key, from update `first` on.
   void DropBeforeImages(size_t first);
 
-  Location LocationOf(const Update& update) const { return {begin.afn, update.absn, update.index}; }
+  Location LocationOf(const Update& update) const { return {begin.afn, update.absn, update.index, update.part}; }
+  Stamp StampOf(const Update& update) const {
+    const auto index = static_cast<size_t>(&update - updates.data());
+    return index < stamps.size() ? stamps[index] : Stamp();
+  }
+  // Null for the source's own application.
+  const pb::Origin* OriginOf(const Update& update) const {
+    return StampOf(update).origin == 0 ? nullptr : &origins[StampOf(update).origin - 1];
+  }
+  // The number for a stamp.
+  uint32_t OriginFor(const pb::Origin& origin);
+  void StampLast(Stamp stamp);
   size_t ByteSize() const;
   bool full() const { return updates.size() >= kFullBatchUpdates || ByteSize() >= kFullBatchBytes; }
 

@@ -17,6 +17,7 @@ bool Consistent(const pb::FrameHeader& header) {
   return begin <= end && header.update_count() <= kMaxFrameUpdates &&
          std::cmp_less_equal(header.layout_ids_size(), header.update_count()) &&
          header.run_blocks_size() == header.run_sizes_size() && header.run_gaps_size() == header.run_sizes_size() &&
+         (header.run_parts().empty() || header.run_parts_size() == header.run_sizes_size()) &&
          header.commit_time_steps_size() == header.transaction_sizes_size() && total(header.run_sizes()) == located &&
          total(header.transaction_sizes()) == located;
 }

@@ -34,21 +34,19 @@ class LocationWalker {
   Location At(uint32_t update) {
     while (update >= run_end_ && run_ < header_.run_sizes_size()) NextRun();
     Location location = next_;
-    if (update < run_end_) location.index -= run_end_ - update;
+    if (update < run_end_) (location.part == 0 ? location.index : location.part) -= run_end_ - update;
     return location;
   }
 
   // The boundary just after an update.
-  Location After(uint32_t update) {
-    Location location = At(update);
-    ++location.index;
-    return location;
-  }
+  Location After(uint32_t update) { return At(update).Next(); }
 
  private:
   void NextRun() {
     if (header_.run_blocks(run_) != 0) next_ = {next_.afn, next_.absn + header_.run_blocks(run_)};
-    next_.index += header_.run_gaps(run_) + header_.run_sizes(run_);
+    next_.index += header_.run_gaps(run_);
+    next_.part = header_.run_parts().empty() ? 0 : header_.run_parts(run_);
+    (next_.part == 0 ? next_.index : next_.part) += header_.run_sizes(run_);
     run_end_ += header_.run_sizes(run_++);
   }
 

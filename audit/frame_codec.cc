@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "audit/column_codec.h"
@@ -38,16 +39,40 @@ struct Scratch {
 };
 
 void EncodeRuns(const Batch& batch, pb::FrameHeader& header) {
+  const bool has_parts = std::ranges::any_of(batch.updates, [](const Update& update) { return update.part != 0; });
   Location next = batch.begin;
   for (const Update& update : batch.updates) {
-    if (header.run_sizes().empty() || update.absn != next.absn || update.index != next.index) {
+    if (header.run_sizes().empty() || batch.LocationOf(update) != next) {
       header.add_run_blocks(update.absn - next.absn);
       header.add_run_gaps(update.absn == next.absn ? update.index - next.index : update.index);
       header.add_run_sizes(0);
+      if (has_parts) header.add_run_parts(update.part);
     }
     ++*header.mutable_run_sizes()->rbegin();
-    next = {next.afn, update.absn, update.index + 1};
+    next = batch.LocationOf(update).Next();
   }
+}
+
+void EncodeStamps(const Batch& batch, pb::FrameBody& body, std::vector<int64_t>& words) {
+  body.mutable_origins()->Assign(batch.origins.begin(), batch.origins.end());
+  words.assign(batch.updates.size(), 0);
+  std::ranges::transform(batch.stamps, words.begin(), &Stamp::origin);
+  EncodeWords(words, *body.mutable_update_origins());
+  std::ranges::transform(batch.stamps, words.begin(), &Stamp::version);
+  EncodeWords(words, *body.mutable_update_versions());
+}
+
+bool DecodeStamps(const pb::FrameBody& body, std::vector<int64_t>& words, Batch& batch) {
+  batch.origins.assign(body.origins().begin(), body.origins().end());
+  batch.stamps.resize(body.has_update_origins() ? words.size() : 0);
+  if (batch.stamps.empty()) return true;
+  if (!DecodeWords(body.update_origins(), words) ||
+      std::ranges::any_of(words, [&](uint64_t origin) { return origin > batch.origins.size(); }))
+    return false;
+  for (size_t i = 0; i < words.size(); ++i) batch.stamps[i].origin = static_cast<uint32_t>(words[i]);
+  if (!DecodeWords(body.update_versions(), words)) return false;
+  for (size_t i = 0; i < words.size(); ++i) batch.stamps[i].version = words[i];
+  return true;
 }
 
 void EncodeHeader(const Batch& batch, pb::FrameHeader& header) {
@@ -58,6 +83,7 @@ void EncodeHeader(const Batch& batch, pb::FrameHeader& header) {
   header.set_continues(batch.continues);
   header.set_open(batch.open);
   header.set_capture_state(batch.capture_state);
+  header.set_clock(batch.clock);
   header.set_finished_layout_id(batch.finished_layout_id);
   header.set_percent_done(batch.percent_done);
   if (batch.begin != batch.end) EncodeRuns(batch, header);
@@ -87,6 +113,7 @@ void EncodeBody(const Batch& batch, pb::FrameHeader& header, Scratch& scratch) {
     scratch.words.push_back(stored_as[update.images]);
   }
   EncodeWords(scratch.words, *body.mutable_update_images());
+  if (!batch.stamps.empty()) EncodeStamps(batch, body, scratch.words);
 }
 
 std::string_view Compress(pb::FrameHeader& header, Scratch& scratch) {
@@ -127,7 +154,8 @@ bool DecodeUpdates(const pb::FrameHeader& header, Scratch& scratch, Batch& batch
     const auto images = static_cast<uint64_t>(scratch.words[i]);
     if (type < UpdateType::kExtract || type > kLastUpdateType || images >= batch.images.size()) return false;
     const Location location = locations.At(i);
-    batch.updates[i] = {location.absn, location.index, static_cast<uint32_t>(images), batch.images[images].rows, type};
+    batch.updates[i] = {location.absn, location.index, static_cast<uint32_t>(images), batch.images[images].rows,
+                        type,          location.part};
     batch.images[images].rows += ImageCount(type);
   }
   return true;
@@ -178,6 +206,7 @@ Status DecodeFrame(const Frame& frame, const LayoutMap& layouts, Batch& batch) {
   batch.continues = header.continues();
   batch.open = header.open();
   batch.capture_state = header.capture_state();
+  batch.clock = header.clock();
   batch.finished_layout_id = header.finished_layout_id();
   batch.percent_done = header.percent_done();
   batch.transactions.resize(header.transaction_sizes_size());
@@ -195,7 +224,8 @@ Status DecodeFrame(const Frame& frame, const LayoutMap& layouts, Batch& batch) {
     batch.images[i].rows = 0;
   }
   Scratch& scratch = Scratch::Get();
-  bool sound = ParseBody(frame, scratch) && DecodeUpdates(header, scratch, batch);
+  bool sound = ParseBody(frame, scratch) && DecodeUpdates(header, scratch, batch) &&
+               DecodeStamps(*scratch.body, scratch.words, batch);
   uint64_t cells = 0;
   for (const Images& images : batch.images)
     cells += uint64_t{std::max(images.rows, 1U)} * images.layout->columns_size();

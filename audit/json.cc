@@ -63,6 +63,14 @@ void JsonLines::UpdateMembers(const Batch& batch, const Update& update) {
   Key("type").Text(UpdateTypeName(update.type));
   Key("dataset").Text(images.layout->dataset());
   Key("location").Text(batch.LocationOf(update).ToString());
+  if (const pb::Origin* origin = batch.OriginOf(update)) {
+    Key("origin").Object([&] {
+      if (!origin->writer().empty()) Key("writer").Text(origin->writer());
+      if (!origin->site().empty()) Key("site").Text(origin->site());
+      if (const int64_t version = batch.StampOf(update).version; version > 0)
+        Key("time").Value(TimeCell(absl::FromUnixMicros(version)));
+    });
+  }
   if (HasBefore(update.type)) Key("before").Image(images, update.before_row());
   if (HasAfter(update.type)) Key("after").Image(images, update.after_row());
   if (update.type == UpdateType::kLayout) ColumnsAndKey(*images.layout);

@@ -42,6 +42,8 @@ class JsonLines {
   void Boolean(bool truth) { writer_.Bool(truth); }
 
   void Null() { writer_.Null(); }
+  // A value that is JSON already.
+  void Raw(std::string_view json) { writer_.RawValue(json.data(), json.size(), rapidjson::kObjectType); }
   void Value(const Cell& cell);
   void Image(const Images& images, uint32_t row);
 

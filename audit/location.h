@@ -28,6 +28,8 @@ struct Location {
 
   void To(pb::Location* stored) const;
   std::string ToString() const;
+  // The boundary just after the update at this location. An update's rows either all have a part, or it has one row.
+  Location Next() const { return part == 0 ? Location{afn, absn, index + 1} : Location{afn, absn, index, part + 1}; }
   // The first block that lies wholly after this boundary.
   uint64_t NextBlock() const { return index == 0 ? absn : absn + 1; }
 

@@ -21,6 +21,10 @@ constexpr int64_t DayOf(int64_t micros) { return micros / kMicrosPerDay - (micro
 // The instant from which dates and timestamps count.
 inline absl::Time CellEpoch() { return absl::FromUnixSeconds(946'684'800); }
 
+inline Cell TimeCell(absl::Time time) {
+  return Cell::Word(Tag::kTimestampTz, absl::ToInt64Microseconds(time - CellEpoch()));
+}
+
 // For plain digits with an optional minus and point, or NaN, Infinity or -Infinity. A long one is a view of `text`.
 Cell DecimalCell(std::string_view text);
 

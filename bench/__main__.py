@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import beside_peers, chart, files, on_its_own
+from bench import beside_peers, chart, files, on_its_own, two_way
 from tests.support.databases import PostgresServer
 
 BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
     "replay-live": beside_peers.replay_live,
     "apply": beside_peers.apply,
     "clone": beside_peers.clone,
+    "two-way": two_way.catch_up,
     "latency": beside_peers.latency,
     "long-transaction": on_its_own.long_transaction,
     "many-clients": on_its_own.many_clients,

@@ -45,6 +45,10 @@ Status TrailReader::OpenFile() {
   if (begin.identity != next_.identity || begin.location.afn != next_.location.afn) {
     return DataLoss("{} belongs to another trail", file->file().path().string());
   }
+  // A cache that was built from an extract begins within a file.
+  if (begin.location.index != 0 && next_.location < begin.location)
+    return OutOfRange("location {} is before this cache, which begins at {}. Clone again", next_.location,
+                      begin.location);
   next_.location = std::max(next_.location, begin.location);
   if (next_.location > begin.location) SeekNear(folder_.IndexFile(next_.location.afn), next_.location, *file);
   file_ = *std::move(file);

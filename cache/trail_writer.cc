@@ -35,6 +35,7 @@ Status TrailWriter::Adopt(const FrameFileReader& file) {
   end_ = quiet_end_ = file.begin().location;
   size_ = quiet_size_ = file.first_frame_offset();
   capture_state_ = file.header().capture_state();
+  clock_ = file.header().clock();
   label_ = file.header().label();
   index_ = SeekIndexBuilder(file.header().file_id());
   gauge_ = RepackGauge();
@@ -50,6 +51,7 @@ void TrailWriter::Note(const Frame& frame) {
   quiet_end_ = end_;
   quiet_size_ = size_;
   capture_state_ = frame.header.capture_state();
+  clock_ = frame.header.clock();
   if (!frame.header.transaction_sizes().empty()) commit_time_ = frame.LastCommitTime();
 }
 
@@ -102,7 +104,7 @@ Status TrailWriter::Start(const Position& begin, const pb::TrailLabel& label, co
     label_ = label;
     end_ = synced_ = begin.location;
     capture_state_ = capture_state;
-    commit_time_ = 0;
+    commit_time_ = clock_ = 0;
     afn_ = 0;
     DBE_TRY(OpenNextFile());
     started_ = true;
@@ -121,6 +123,7 @@ Status TrailWriter::OpenNextFile() {
     Position{identity_, end_}.To(header.mutable_begin());
     header.set_file_id(RandomWord());
     header.set_capture_state(capture_state_);
+    header.set_clock(clock_);
     *header.mutable_label() = label_;
     if (copied_header_ && Position::From(copied_header_->begin()) != Position{identity_, end_})
       return DataLoss("audit file {} of the host does not begin at {}", end_.afn, end_);

@@ -54,6 +54,7 @@ class TrailWriter {
   Location synced() const { return synced_; }
   // As of the last quiet point.
   const std::string& capture_state() const { return capture_state_; }
+  int64_t clock() const { return clock_; }
   uint32_t newest_afn() const { return afn_; }
   uint64_t newest_file_bytes() const { return size_; }
 
@@ -87,6 +88,7 @@ class TrailWriter {
   Location synced_;
   Tip published_;
   std::string capture_state_;
+  int64_t clock_ = 0;
   int64_t commit_time_ = 0;
 
   // The newest file.

@@ -44,7 +44,7 @@ Command& Command::Flag(const std::string& name, bool& value, const std::string& 
 }
 
 Command& Command::Flag(const std::string& name, std::optional<bool>& value, const std::string& help) {
-  app_->add_flag_function(name, [&value](int64_t count) { value = count > 0; }, help);
+  app_->add_flag(name, value, help);
   return *this;
 }
 

@@ -94,7 +94,7 @@ std::pair<const Batch&, std::span<const Update>> Annotator::Annotated(const Batc
     const uint32_t index = batch_.ImagesFor(Annotated(batch.images[update.images].layout));
     Images& images = batch_.images[index];
     const auto add = [&](UpdateType type) {
-      batch_.updates.push_back({update.absn, update.index, index, images.rows, type});
+      batch_.updates.push_back({update.absn, update.index, index, images.rows, type, update.part});
     };
     if (mode_ == Mode::kColumns || ImageCount(update.type) == 0) {
       add(update.type);

@@ -49,12 +49,22 @@ struct TargetFlags {
 struct SyncFlags {
   bool clone = false;
   std::vector<std::string> clone_tables;
+  bool two_way = false;
+  std::string conflicts;
+  std::string keep_revisions;
+  std::string own_source;
+  std::vector<std::string> ignored_writers;
 };
 
 Status ListSources(Remote& remote, bool json);
 Status DescribeSource(Remote& remote, const std::string& source, bool json);
 Status Tail(Remote& remote, const FollowFlags& follow, const TailFlags& flags);
 Status Sync(Remote& remote, const FollowFlags& follow, const TargetFlags& target, const SyncFlags& flags);
+// The target's own source is looked for on `own_server`, and then on `remote`.
+Status SyncTwoWay(Remote& remote, Remote& own_server, const FollowFlags& follow, const TargetFlags& target,
+                  const SyncFlags& flags);
+// Without a `kind`, all but echoes.
+Status ListRevisions(const std::string& source, const std::string& to, const std::string& kind);
 // With `config`, a source whose database is not prepared for capture is read directly.
 Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& follow, const TargetFlags& target);
 Status Verify(Remote& remote, const std::string& source, const TargetFlags& target, bool repair);

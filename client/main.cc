@@ -78,11 +78,43 @@ Command AddTargetFlags(Command command, TargetFlags& flags) {
       .Flag("--raw-csv", flags.raw_csv, "Do not guard cells that a spreadsheet would run as formulas");
 }
 
+Command AddTwoWayFlags(Command command, SyncFlags& flags, ServerFlags& own) {
+  return command.Flag("--two-way", flags.two_way, "The target takes writes too, and a sync runs in the other direction")
+      .Option("--conflicts", flags.conflicts, "Which write wins. Default: later", "later|source|target|stop")
+      .Option("--ignore-origin", flags.ignored_writers, "A writer whose changes are not to travel", "NAME")
+      .Option("--keep-revisions", flags.keep_revisions, "Default: 7d", "TIME")
+      .Option("--own-source", flags.own_source, "The source that captures the target. Default: found by its lineage",
+              "SOURCE")
+      .Option("--own-server", own.server, "Where that is served. Default: the configuration's director, or --server",
+              "HOST:PORT")
+      .Option("--own-key", own.key, "Its key", "KEY")
+      .Option("--own-ca", own.ca, "Its server's CA", "FILE");
+}
+
+Status SyncEitherWay(Remote& remote, const Program& program, const ServerFlags& server, ServerFlags own,
+                     const FollowFlags& follow, const TargetFlags& target, const SyncFlags& sync) {
+  if (!sync.two_way) {
+    const bool has_two_way_flags =
+        !(sync.conflicts + sync.keep_revisions + sync.own_source + own.server + own.key + own.ca).empty() ||
+        !sync.ignored_writers.empty();
+    return has_two_way_flags ? Invalid("those options need --two-way") : Sync(remote, follow, target, sync);
+  }
+  if (!server.file.empty()) return Invalid("--two-way cannot read an export");
+  if (own.server.empty() && !program.Load().ok()) std::tie(own.server, own.ca) = std::tie(server.server, server.ca);
+  if (!own.ca.empty())
+    std::tie(own.certificate, own.certificate_key) = std::tie(server.certificate, server.certificate_key);
+  DBE_ASSIGN(RemoteAddress address, AddressFor(own, program));
+  Remote own_server(std::move(address));
+  return SyncTwoWay(remote, own_server, follow, target, sync);
+}
+
 int Main(int argc, char** argv) {
   Program program("dbclient", "Reads a source from a director or a host.",
                   {"dbclient sources", "dbclient sync shop --to sqlite:replica.db",
                    "dbclient --server db1:8099 --key env:WEST_KEY tail west"});
   ServerFlags server;
+  ServerFlags own_server;
+  std::string kind;
   FollowFlags follow;
   TailFlags tail;
   SyncFlags sync;
@@ -124,10 +156,11 @@ int Main(int argc, char** argv) {
           .Examples({"dbclient tail west", "dbclient tail shop --from earliest --once --format count",
                      "dbclient tail west --from 3:121:5 --checkpoints"}),
       follow);
-  AddFollowFlags(AddTargetFlags(add("sync", "Clone a source if need be, then keep the replica in step, exactly once",
-                                    [&](Remote& remote) { return Sync(remote, follow, target, sync); }),
-                                target)
-                     .Flag("--clone", sync.clone, "Clone all again, from the database")
+  const Command sync_command =
+      add("sync", "Clone a source if need be, then keep the replica in step, exactly once",
+          [&](Remote& remote) { return SyncEitherWay(remote, program, server, own_server, follow, target, sync); });
+  AddFollowFlags(AddTwoWayFlags(AddTargetFlags(sync_command, target), sync, own_server)
+                     .Flag("--clone", sync.clone, "Clone all again, from the database. With --two-way, only compare")
                      .Option("--clone-table", sync.clone_tables,
                              "Clone this data set again while the others keep tracking", "DATASET")
                      .Examples({"dbclient sync west --to sqlite:west.db",
@@ -151,6 +184,13 @@ int Main(int argc, char** argv) {
       .Required("--to", target.to, "sqlite:FILE or postgresql://USER@HOST/DATABASE")
       .Flag("--repair", repair, "Mend the tables that differ")
       .Examples({"dbclient verify west --to sqlite:west.db", "dbclient verify west --to sqlite:west.db --repair"});
+  program
+      .Add("revisions", "Print a two-way sync's revision log as JSON lines",
+           [&] { return ListRevisions(follow.source, target.to, kind); })
+      .Required("SOURCE", follow.source, "As in the sync")
+      .Required("--to", target.to, "The same")
+      .Option("--kind", kind, "Default: all but echo", "conflict|difference|echo|ignored|loopback")
+      .Examples({"dbclient revisions old --to postgresql://app@new/shop --kind conflict"});
   return program.Run(argc, argv);
 }
 

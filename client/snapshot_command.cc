@@ -28,9 +28,16 @@ StatusOr<Position> ReadDirectly(const Config& config, const HostSourceConfig& so
   DBE_ASSIGN(const std::unique_ptr<Engine> engine, MakeEngine(config, source));
   DBE_ASSIGN(const Extraction extraction, engine->OpenPlainExtraction());
   CloneSink sink(stager);
-  FilteredExtract local(local_filter ? local_filter : std::make_shared<Filter>(Filter::Rules()), /*whole=*/true, sink);
-  FilteredExtract hosted(source.filter, /*whole=*/true, local);
-  DBE_TRY(SendExtraction(extraction, [&] { return stop.stop_requested(); }, hosted));
+  const FilterPtr filter = local_filter ? local_filter : std::make_shared<Filter>(Filter::Rules());
+  LookupValues lookups(*filter);
+  const auto send = [&](ExtractSink& to) {
+    const LookupValues none(*source.filter);
+    FilteredExtract hosted(source.filter, /*whole=*/true, none, to);
+    return SendExtraction(extraction, [&] { return stop.stop_requested(); }, hosted);
+  };
+  if (filter->has_lookups()) DBE_TRY(send(lookups));
+  FilteredExtract local(filter, /*whole=*/true, lookups, sink);
+  DBE_TRY(send(local));
   DBE_TRY(stager.Commit(sink.position()));
   return sink.position();
 }

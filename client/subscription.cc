@@ -83,7 +83,8 @@ StatusOr<std::optional<Location>> Subscription::LatestCloneLocation() {
   return last.location();
 }
 
-StatusOr<Position> Subscription::Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose) {
+StatusOr<Position> Subscription::Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose,
+                                       bool fresh) {
   DBE_ASSIGN(const std::optional<Location> not_after, LatestCloneLocation());
   Position position;
   DBE_TRY(Retrying([&] {
@@ -91,6 +92,7 @@ StatusOr<Position> Subscription::Clone(Consumer& consumer, const std::function<v
     request.set_source(options_.source);
     request.set_reader(options_.reader);
     if (not_after) not_after->To(request.mutable_not_after());
+    request.set_fresh(fresh);
     if (choose) choose(request);
     CloneSink sink(consumer);
     const Status status = ReadExtract(remote_, request, WhenStopped(), sink);
@@ -184,8 +186,7 @@ Status Subscription::Deliver(const pb::Delivery& message, bool more_arrived, Con
       if (!news.empty()) {
         deferred_.reset();
         DBE_TRY(consumer.Take(batch_, news));
-        delivered_ = batch_.LocationOf(news.back());
-        ++delivered_.index;
+        delivered_ = batch_.LocationOf(news.back()).Next();
       }
       rest = rest.subspan(run.size());
       done += static_cast<uint32_t>(run.size());

@@ -86,7 +86,8 @@ class Subscription {
 
   // Returns the position to follow from. `choose` may narrow the request before each attempt. Without it, there is
   // no other attempt once rows have been given.
-  StatusOr<Position> Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose = nullptr);
+  StatusOr<Position> Clone(Consumer& consumer, const std::function<void(pb::ExtractRequest&)>& choose = nullptr,
+                           bool fresh = false);
   // Until the end that the options set. A stop gives kCancelled.
   Status Follow(const Position& from, Consumer& consumer);
 

@@ -1,12 +1,14 @@
 // ParseConfig: the settings, their defaults and their rules.
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
+#include <set>
 #include <thread>
 
 #include "config/config.h"
 #include "config/file_sets.h"
 #include "config/table.h"
 #include "config/units.h"
+#include "filter/parameters.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -82,9 +84,21 @@ void RefuseIfEmpty(const Table& table, const std::string& key) {
   if (table.Has(key) && table.Texts(key).empty()) table.Refuse(key, "must not be empty; leave it out to mean all");
 }
 
-Filter::Rules ReadSelects(const Table& table, const Secret& mask_key) {
+// `table` has the statements, and `source` the values of their parameters.
+Filter::Rules ReadSelects(const Table& table, const Table& source, const Secret& mask_key) {
   RefuseIfEmpty(table, "select");
-  Filter::Rules rules = {.selects = table.ParsedList("select", ParseSelect)};
+  std::map<std::string, std::string> values;
+  if (const std::optional<Table> parameters = source.Child("parameters")) {
+    for (const std::string& name : parameters->Keys()) values[Lower(name)] = parameters->Literal(name);
+  }
+  std::set<std::string> used;
+  Filter::Rules rules = {.selects = table.ParsedList("select", [&](const std::string& text) -> StatusOr<Select> {
+    DBE_ASSIGN(const std::string filled, FillParameters(text, values, used));
+    return ParseSelect(filled);
+  })};
+  for (const auto& [name, value] : values) {
+    if (!used.contains(name)) source.Refuse("parameters", "no SELECT has :" + name);
+  }
   for (Select& select : rules.selects) {
     if (!select.hashes) continue;
     if (mask_key.empty()) table.Refuse("select", Message(select.mask_key.status()));
@@ -105,6 +119,11 @@ class ConfigReader {
     config_.data_directory = PathAt(root, "data_directory").value_or(Resolve("data"));
     if (const std::optional<Table> host = root.Child("host")) ReadHost(*host);
     ReadDirector(root.Child("director"));
+    filters_ = NamedTables(root, "filter");
+    for (const auto& [name, table] : filters_) {
+      if (table.Texts("select").empty()) table.Refuse("select", "missing");
+      table.Text("others");
+    }
     const auto sources = NamedTables(root);
     // Base sources first, since local ones take defaults from them.
     for (const auto& [name, table] : sources) {
@@ -205,7 +224,8 @@ class ConfigReader {
     RefuseIfEmpty(table, "tables");
     source.tables = table.Texts("tables");
     source.file_sets = ReadFileSets(table, config_.directory());
-    source.filter = std::make_shared<Filter>(ReadSelects(table, SecretAt(table, "mask_key")));
+    source.filter = std::make_shared<Filter>(ReadSelects(table, table, SecretAt(table, "mask_key")));
+    if (source.filter->has_lookups()) table.Refuse("select", "a lookup needs a cached local source");
     source.access = ReadAccess(table);
     ReadCheckpoint(table, source.checkpoint);
     if (const std::optional<Path> mirror =
@@ -299,7 +319,11 @@ class ConfigReader {
                      fmt::format("a local source is cached along with its base; add [source.{}.cache]", base.name));
       ReadCache(*settings, name, source.cache.emplace(base.cache.value_or(CacheConfig())));
     }
-    Filter::Rules rules = ReadSelects(table, SecretAt(table, "mask_key"));
+    const auto shared = filters_.find(Lower(table.Text("filter").value_or("")));
+    if (table.Has("filter") && shared == filters_.end()) table.Refuse("filter", "there is no such [filter.NAME]");
+    const Table& statements = shared == filters_.end() ? table : shared->second;
+    if (shared != filters_.end()) source.settings += statements.Canonical();
+    Filter::Rules rules = ReadSelects(statements, table, SecretAt(table, "mask_key"));
     rules.keep_before_images = !base.cache || base.cache->before_images;
     const bool has_condition =
         std::ranges::any_of(rules.selects, [](const Select& select) { return select.where.has_value(); });
@@ -310,9 +334,18 @@ class ConfigReader {
                                base.name, name));
     }
     source.filter = std::make_shared<Filter>(std::move(rules));
+    const auto is_read = [](const std::optional<CacheConfig>& cache) {
+      return cache && cache->read != CacheConfig::Read::kNever && cache->before_images;
+    };
+    if (source.filter->has_lookups() && !(is_read(source.cache) && is_read(base.cache))) {
+      table.Refuse("select", fmt::format("a source with a lookup is served from its cache; add [source.{}.cache], and "
+                                         "have that and its base's read, with before-images",
+                                         name));
+    }
   }
 
   Config& config_;
+  std::map<std::string, Table> filters_;
   mutable boost::system::error_code ignored_;
 };
 

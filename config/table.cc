@@ -12,6 +12,7 @@
 
 #include "audit/value_text.h"
 #include "platform/text.h"
+#include "sql/quote.h"
 
 namespace dbe {
 namespace {
@@ -145,6 +146,14 @@ std::optional<uint64_t> Table::Count(const std::string& key) const {
   if (value != nullptr && value->is_integer() && value->as_integer() >= 0) return value->as_integer();
   if (value != nullptr) Refuse(key, "expected a whole number, 0 or more, without quotes");
   return std::nullopt;
+}
+
+std::string Table::Literal(const std::string& key) const {
+  const Value& value = *document_->Take(*node_, key);
+  if (value.is_string()) return QuoteText(value.as_string().str);
+  if (!value.is_integer() && !value.is_floating() && !value.is_boolean())
+    Refuse(key, "expected text in quotes, a number, true or false");
+  return value.is_floating() ? fmt::format("{}", value.as_floating()) : toml::format(value);
 }
 
 std::vector<std::string> Table::Texts(const std::string& key) const {

@@ -26,6 +26,8 @@ class Table {
   std::optional<std::string> Text(const std::string& key) const;
   std::optional<bool> Boolean(const std::string& key) const;
   std::optional<uint64_t> Count(const std::string& key) const;
+  // A text, a number or a truth value, as SQL writes it.
+  std::string Literal(const std::string& key) const;
   // A single string is a list of one.
   std::vector<std::string> Texts(const std::string& key) const;
   // The index of its value in `words`, in any letter case.

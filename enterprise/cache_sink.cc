@@ -1,5 +1,7 @@
 #include "enterprise/cache_sink.h"
 
+#include <algorithm>
+
 #include <absl/time/clock.h>
 
 namespace dbe {
@@ -28,10 +30,17 @@ StatusOr<std::unique_ptr<CacheSink>> CacheSink::Open(const TrailFolder& folder, 
                                                      FilterRun::CurrentLayouts current) {
   DBE_ASSIGN(std::unique_ptr<TrailWriter> writer,
              TrailWriter::Open(folder, TrailWriter::Repacking::kWhenWorthwhile, absl::Seconds(1)));
-  return std::unique_ptr<CacheSink>(new CacheSink(std::move(writer), std::move(filter), std::move(current)));
+  std::unique_ptr<CacheSink> sink(new CacheSink(std::move(writer), filter, current));
+  if (filter->has_lookups()) {
+    DBE_ASSIGN(sink->lookups_, LookupRun::Open(folder.path(), std::move(filter), std::move(current)));
+  }
+  return sink;
 }
 
 bool CacheSink::Follows(const Identity& identity) const {
+  if (lookups_ && (!lookups_->position() || lookups_->position()->identity != identity || end() > pending_.end ||
+                   end() < writer_->folder().Earliest().value_or(Position()).location))
+    return false;
   return writer_->started() &&
          writer_->identity() == Identity{identity.lineage, identity.filter + filter_->fingerprint()};
 }
@@ -44,6 +53,23 @@ Status CacheSink::Start(Position begin) {
   return writer_->Start(begin, LabelFor(writer_->folder().path().filename().string(), /*is_cache=*/true));
 }
 
+Status CacheSink::StartFrom(absl::FunctionRef<Status(ExtractSink&)> extract) {
+  DBE_TRY(extract(*lookups_));
+  DBE_TRY(Start(lookups_->position().value_or(Position())));
+  return lookups_->Commit();
+}
+
+Status CacheSink::Pass(const Batch& batch, uint32_t skip) {
+  DBE_TRY(run_.Apply(batch, pending_, skip));
+  return pending_.full() || batch.end.afn > batch.begin.afn || filter_->changes_nothing() ? WritePending() : Ok();
+}
+
+Status CacheSink::Sync() {
+  if (lookups_) DBE_TRY(Publish(absl::Now(), /*all=*/true).status());
+  DBE_TRY(writer_->Sync());
+  return lookups_ && end() <= writer_->synced() ? lookups_->Commit() : Ok();
+}
+
 Status CacheSink::Take(SharedFrame& shared) {
   const Frame& frame = shared.frame();
   if (frame.begin() > end() || frame.end() <= end()) return Ok();
@@ -52,8 +78,13 @@ Status CacheSink::Take(SharedFrame& shared) {
     return writer_->Append(frame, shared.layouts());
   }
   DBE_ASSIGN(const Batch* batch, shared.Decoded());
-  DBE_TRY(run_.Apply(*batch, pending_, frame.CountBefore(end())));
-  return pending_.full() || frame.closes_file() || filter_->changes_nothing() ? WritePending() : Ok();
+  if (!lookups_) return Pass(*batch, frame.CountBefore(end()));
+  return lookups_->Apply(*batch, [&](const Batch& answered) {
+    const auto is_cached = [&](const Update& update) { return answered.LocationOf(update) < pending_.end; };
+    return answered.end <= pending_.end
+               ? Ok()
+               : Pass(answered, static_cast<uint32_t>(std::ranges::count_if(answered.updates, is_cached)));
+  });
 }
 
 Status CacheSink::WritePending() {
@@ -81,6 +112,7 @@ StatusOr<absl::Time> CacheSink::Publish(absl::Time now, bool all) {
 Status CacheSink::Rewind() {
   if (!writer_->started()) return Ok();
   DBE_TRY(Publish(absl::Now(), /*all=*/true).status());
+  if (lookups_) DBE_TRY(lookups_->RollBack());
   DBE_TRY(writer_->RollBack());
   pending_ = Batch();
   pending_.Reset(writer_->end());
@@ -88,6 +120,7 @@ Status CacheSink::Rewind() {
 }
 
 Status CacheSink::Finish() {
+  if (writer_->started()) DBE_TRY(Sync());
   DBE_TRY(Rewind());
   return writer_->Finish();
 }

@@ -5,6 +5,7 @@
 #include "audit/frame_codec.h"
 #include "cache/trail_writer.h"
 #include "config/config.h"
+#include "enterprise/lookup_run.h"
 
 namespace dbe {
 
@@ -39,7 +40,16 @@ class CacheSink {
   // Drops all that it holds. `begin` is the start of an audit file of that source.
   Status Start(Position begin);
 
-  Location end() const { return pending_.end; }
+  // The same for a filter with lookups, which begins where `extract` puts it.
+  Status StartFrom(absl::FunctionRef<Status(ExtractSink&)> extract);
+
+  // Where it needs the base's audit from. Lookups may be behind the cache, and then go over that stretch again.
+  Location end() const { return lookups_ && lookups_->position() ? lookups_->position()->location : pending_.end; }
+  // The same after a crash.
+  Location secured() const {
+    return lookups_ && lookups_->committed() ? lookups_->committed()->location : writer_->synced();
+  }
+  Status Sync();
   // Ignores a frame that does not hold end().
   Status Take(SharedFrame& shared);
   // Makes what it has taken readable. Progress without updates is passed on only now and then, unless `all`.
@@ -55,12 +65,14 @@ class CacheSink {
  private:
   CacheSink(std::unique_ptr<TrailWriter> writer, FilterPtr filter, FilterRun::CurrentLayouts current);
 
+  Status Pass(const Batch& batch, uint32_t skip);
   Status WritePending();
 
   const std::unique_ptr<TrailWriter> writer_;
   const FilterPtr filter_;
   const FilterRun::CurrentLayouts current_;
   FilterRun run_;
+  std::unique_ptr<LookupRun> lookups_;
   Batch pending_;
   absl::Time last_write_;
 };

@@ -85,8 +85,7 @@ Status CachedSource::NothingCached() const {
   }
   if (folder_.HasWriter() || config_.start == CacheConfig::Start::kDirector)
     return Unavailable("nothing is cached yet");
-  return Refused("nothing is cached yet under the present filter, and read = \"only\"; run `dbenterprise cache {}`",
-                 base_name_);
+  return Refused("nothing is cached yet under the present filter; run `dbenterprise cache {}`", base_name_);
 }
 
 StatusOr<SourceFacts> CachedSource::Describe() {
@@ -97,7 +96,9 @@ StatusOr<SourceFacts> CachedSource::Describe() {
   };
   if (Authoritative() && (tip || only())) return from_cache();
   StatusOr<SourceFacts> facts = behind_->Describe();
-  if (absl::IsUnavailable(facts.status()) && tip && role_ != Role::kLocal) return from_cache();
+  if (absl::IsUnavailable(facts.status()) && tip && !is_local()) return from_cache();
+  if (facts.ok() && role_ == Role::kLocalWithLookups && (!tip || tip->end.identity != facts->end.identity))
+    return NothingCached();
   if (!facts.ok() || !only()) return facts;
   if (!tip || tip->end.identity != facts->end.identity) return NothingCached();
   return SourceFacts{tip->end, facts->before_images, true};
@@ -113,14 +114,14 @@ StatusOr<Position> CachedSource::Earliest() {
     cached = Position{tip->end.identity, Location::StartOfFile(first_afn)};
   if (!cached.ok() || cached->identity != facts.end.identity || (role_ == Role::kBaseWithoutFrames && !only()))
     return behind_->Earliest();
-  if (only() || cached->location.afn == 1) return cached;
+  if (only() || role_ == Role::kLocalWithLookups || cached->location.afn == 1) return cached;
   const StatusOr<Position> further = behind_->Earliest();
   return further.ok() && further->identity == cached->identity && further->location < cached->location ? further
                                                                                                        : cached;
 }
 
 StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
-  if (role_ == Role::kLocal) return behind_->Layouts(freshness);
+  if (is_local()) return behind_->Layouts(freshness);
   DBE_ASSIGN(const std::optional<Tip> tip, folder_.ReadTip());
   if (!tip) return only() ? NothingCached() : behind_->Layouts(freshness);
   if (!only() && (freshness == Freshness::kLatest || !Authoritative())) {
@@ -134,15 +135,21 @@ StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
 }
 
 StatusOr<Position> CachedSource::Barrier(const Cancelled& cancelled) {
-  if (!only()) return behind_->Barrier(cancelled);
+  if (!only()) {
+    DBE_ASSIGN(const Position barrier, behind_->Barrier(cancelled));
+    // A cache can have more than a mirror that has taken its host's place.
+    const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
+    return tip && tip->end.identity == barrier.identity && tip->end.location > barrier.location ? tip->end : barrier;
+  }
   DBE_ASSIGN(const SourceFacts facts, Describe());
   return facts.end;
 }
 
 FeedPtr CachedSource::Follow(const Position& from, Feed::Wake wake) {
   if (role_ == Role::kBaseWithoutFrames) return behind_->Follow(from, std::move(wake));
-  const std::string tier(role_ == Role::kLocal ? kLocalTier : kBaseTier);
-  return std::make_unique<TieredFeed>(folder_, from, tier, only() ? nullptr : behind_.get(), std::move(wake));
+  const std::string tier(is_local() ? kLocalTier : kBaseTier);
+  return std::make_unique<TieredFeed>(
+      folder_, from, tier, only() || role_ == Role::kLocalWithLookups ? nullptr : behind_.get(), std::move(wake));
 }
 
 StatusOr<std::optional<FrameFileReader>> CachedSource::FindExtract(const Position& end, const ExtractOptions& options) {
@@ -167,7 +174,7 @@ Status CachedSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
     inward.cached_only = true;
     inward.not_after = std::min(options.not_after.value_or(facts.end.location), facts.end.location);
   }
-  if (role_ == Role::kLocal) return behind_->Extract(inward, sink);
+  if (is_local()) return behind_->Extract(inward, sink);
   DBE_ASSIGN(std::optional<FrameFileReader> extract, FindExtract(facts.end, inward));
   const auto will_do = [&] { return extract && (inward.not_after || extracts_.IsWorthReplaying(*extract)); };
   if (!will_do() && inward.cached_only) {
@@ -203,7 +210,7 @@ Status CachedSource::Acknowledge(const Identity& identity, const NamedReader& re
   NamedReader passed = reader;
   passed.holds = false;
   const Status status = behind_->Acknowledge(identity, passed);
-  return role_ == Role::kLocal ? status : Ok();
+  return is_local() ? status : Ok();
 }
 
 }  // namespace dbe

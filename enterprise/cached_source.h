@@ -12,6 +12,8 @@ class CachedSource final : public Source {
   enum class Role {
     kBase,
     kLocal,
+    // A local cache whose frames nothing behind it can give.
+    kLocalWithLookups,
     // A base cache without before-images, as its local sources see it: of use for all but frames.
     kBaseWithoutFrames,
   };
@@ -34,9 +36,10 @@ class CachedSource final : public Source {
   Status Acknowledge(const Identity& identity, const NamedReader& reader) override;
 
  private:
+  bool is_local() const { return role_ == Role::kLocal || role_ == Role::kLocalWithLookups; }
   bool only() const { return config_.read == CacheConfig::Read::kOnly; }
   // Whether to believe the cache rather than ask what is behind it.
-  bool Authoritative() const { return role_ != Role::kLocal && (only() || folder_.HasWriter()); }
+  bool Authoritative() const { return !is_local() && (only() || folder_.HasWriter()); }
   Status NothingCached() const;
   StatusOr<std::optional<FrameFileReader>> FindExtract(const Position& end, const ExtractOptions& options);
 

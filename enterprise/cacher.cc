@@ -90,7 +90,7 @@ Status Cacher::OpenCaches() {
   StatusOr<std::unique_ptr<CacheSink>> base = CacheSink::Open(folder_, source_.filter, nullptr);
   DBE_TRY(Suspecting(base.status()));
   base_ = *std::move(base);
-  locals_.emplace(config_, source_, *base_, current_);
+  locals_.emplace(config_, source_, *base_, current_, std::bind_front(&Cacher::ExtractFor, this));
   if (!base_->writer().started()) return Ok();
   DBE_ASSIGN(current_, base_->writer().catalog().CurrentLayouts(base_->writer().identity()));
   return Ok();
@@ -102,6 +102,22 @@ Status Cacher::Suspecting(const Status& status) {
   const DamageMarks marks(folder_);
   if (!marks.Suspect(DamageMarks::kCatalogAndTip)) return marks.Loss().ok() ? status : marks.Loss();
   return Error(kMendingDue, "{}", Message(status));
+}
+
+Status Cacher::ExtractFor(const Filter& filter, ExtractSink& sink) {
+  const ExtractStore extracts(folder_);
+  ExtractOptions options = {.cancelled = WhenStopping()};
+  options.accepts = [&](const LayoutList& layouts) {
+    return filter.Project(layouts, /*base_has_before_images=*/true).ok();
+  };
+  DBE_ASSIGN(const File lock, extracts.Lock(options.cancelled));
+  DBE_ASSIGN(const Position earliest, folder_.Earliest());
+  DBE_ASSIGN(std::optional<FrameFileReader> extract, extracts.Find(earliest.identity, earliest.location.afn, options));
+  if (!extract) {
+    options.fresh = true;
+    DBE_ASSIGN(extract, extracts.Take(*upstream_, options));
+  }
+  return ExtractStore::Send(*extract, options, sink);
 }
 
 Status Cacher::Mend() {
@@ -118,6 +134,7 @@ Status Cacher::CatchUpLocals() {
     DBE_ASSIGN(more, locals_->CatchUpFromBase());
     locals_->Publish(absl::Now());
   }
+  locals_->Sync();
   locals_->Rewind();
   return Ok();
 }

@@ -39,6 +39,7 @@ class Cacher {
   Status OpenCaches();
   Status Suspecting(const Status& status);
   Status Mend();
+  Status ExtractFor(const Filter& filter, ExtractSink& sink);
   Status CatchUpLocals();
   Status Attempt();
   Status CheckLineage(const Identity& upstream) const;

@@ -28,6 +28,7 @@ struct MirrorOptions {
   std::string to;
   std::vector<std::string> words;
   bool once = false;
+  bool verify = false;
   bool extract = false;
 };
 

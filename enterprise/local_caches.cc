@@ -14,8 +14,8 @@ std::string ReaderName(const SourceConfig& local) { return OwnReaderName("cache 
 }  // namespace
 
 LocalCaches::LocalCaches(const Config& config, const SourceConfig& base_config, CacheSink& base,
-                         const LayoutList& current)
-    : base_(base), current_(current) {
+                         const LayoutList& current, Extractor extractor)
+    : base_(base), current_(current), extractor_(std::move(extractor)) {
   for (const SourceConfig* local : config.CachedLocalsOf(base_config.name)) locals_.emplace_back(*local);
 }
 
@@ -37,7 +37,7 @@ void LocalCaches::ForEachOpen(absl::FunctionRef<Status(Local&)> work) {
 }
 
 Status LocalCaches::NoteAsReader(Local& local) {
-  const Location synced = local.sink->writer().synced();
+  const Location synced = local.sink->secured();
   const uint32_t earlier_afn = std::exchange(local.noted, synced).afn;
   if (earlier_afn == synced.afn) return Ok();
   DBE_TRY(base_.writer()
@@ -55,12 +55,15 @@ Status LocalCaches::Open(Local& local, const Position& earliest, bool rebuild) {
   }
   const bool follows = local.sink->Follows(earliest.identity);
   if (!follows || local.sink->end() < earliest.location ||
-      (rebuild && folder.Earliest().value_or(earliest).location > earliest.location)) {
+      (rebuild && !local.config.filter->has_lookups() &&
+       folder.Earliest().value_or(earliest).location > earliest.location)) {
     if (local.sink->writer().started()) {
       LogInfo("{}: building its cache anew, since {}", local.config.name,
               follows ? "its base starts elsewhere now" : "its filter or its base has changed");
     }
-    DBE_TRY(local.sink->Start(earliest));
+    const Filter& filter = *local.config.filter;
+    DBE_TRY(filter.has_lookups() ? local.sink->StartFrom([&](ExtractSink& sink) { return extractor_(filter, sink); })
+                                 : local.sink->Start(earliest));
   }
   return NoteAsReader(local);
 }
@@ -70,7 +73,7 @@ Status LocalCaches::Review(const Position& earliest, bool rebuild) {
     const Status status = Open(local, earliest, rebuild);
     SetFault(local, status);
     if (status.ok() || !local.sink) continue;
-    local.sink->Finish().IgnoreError();
+    if (local.sink->Rewind().ok()) local.sink->Finish().IgnoreError();
     local.sink.reset();
   }
   // A cache that is no longer configured would hold the base's files for ever.
@@ -134,7 +137,7 @@ absl::Time LocalCaches::Publish(absl::Time now) {
 void LocalCaches::Sync() {
   ForEachOpen([&](Local& local) -> Status {
     DBE_TRY(local.sink->writer().CheckFiles());
-    DBE_TRY(local.sink->writer().Sync());
+    DBE_TRY(local.sink->Sync());
     return NoteAsReader(local);
   });
 }

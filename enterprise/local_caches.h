@@ -17,8 +17,12 @@ namespace dbe {
 
 class LocalCaches {
  public:
+  // Gives an extract of the base that the filter fits, and after which the base cache has the audit.
+  using Extractor = std::function<Status(const Filter&, ExtractSink&)>;
+
   // `base` and `current`, the base's current layouts, must outlive it.
-  LocalCaches(const Config& config, const SourceConfig& base_config, CacheSink& base, const LayoutList& current);
+  LocalCaches(const Config& config, const SourceConfig& base_config, CacheSink& base, const LayoutList& current,
+              Extractor extractor);
 
   // Opens those whose filter fits and closes the others. One that cannot go on from `earliest`, the oldest audit
   // that it can be fed, starts again there. With `rebuild`, so does one that begins later.
@@ -58,6 +62,7 @@ class LocalCaches {
 
   CacheSink& base_;
   const LayoutList& current_;
+  const Extractor extractor_;
   std::list<Local> locals_;
   std::optional<TrailReader> base_reader_;
   SharedFrame shared_;

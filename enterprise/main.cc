@@ -20,6 +20,7 @@ void AddMovingCommands(dbe::Program& program, MovingOptions& options) {
       .OtherWords(options.mirror.words,
                   "After SOURCE: [START [[-] END | +]]. Without an END, it follows the host until it is stopped.")
       .Flag("--once", options.mirror.once, "End when all that the database had committed is copied")
+      .Flag("--verify", options.mirror.verify, "First read all closed files, and fetch again those that are damaged")
       .Flag("--extract", options.mirror.extract, "Also take an extract, for clients to clone from")
       .Examples(
           {"dbenterprise mirror shop --to /backup/shop --extract", "dbenterprise mirror shop --to /backup/shop 3-5"});

@@ -31,6 +31,11 @@ class Mender {
     const StatusOr<Position> known = tip_ ? tip_->end : folder_.Earliest();
     DBE_ASSIGN(const SourceFacts facts, behind_->Describe());
     if (!known.ok() || (known->identity != facts.end.identity && follows_any_lineage_)) return folder_.RemoveAll();
+    // What lookups gave cannot be worked out again for one file, so such a cache starts anew from an extract.
+    if (source_.filter->has_lookups()) {
+      LogWarning("{}: its cache is damaged, and is built anew; its clients will clone again", source_.name);
+      return folder_.RemoveAll();
+    }
     identity_ = known->identity;
     DBE_TRY(Conclude(kCatalogAndTip, MendCatalogAndTip()));
     for (const uint32_t afn : suspects) {

@@ -9,7 +9,9 @@
 #include "cli/trail_view.h"
 #include "enterprise/cache_range.h"
 #include "enterprise/commands.h"
+#include "enterprise/refetch.h"
 #include "enterprise/source_stacks.h"
+#include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
 #include "rpc/extract_store.h"
@@ -32,11 +34,13 @@ class Mirror {
         range_(range),
         once_(options.once),
         extract_due_(options.extract),
+        verify_due_(options.verify),
         stopping_([stop] { return stop.stop_requested(); }),
         end_(range && range->last != UINT32_MAX ? Location::StartOfFile(range->last + 1) : kNoEnd),
         reader_name_(fmt::format("mirror {:08x}", Hash(folder.path().string()) >> 32)) {}
 
   bool has_end() const { return once_ || end_ != kNoEnd; }
+  const Status& loss() const { return loss_; }
   uint64_t bytes() const { return bytes_; }
 
   // Each attempt opens the mirror as after a crash.
@@ -90,6 +94,7 @@ class Mirror {
     }
     Acknowledge();
     DBE_TRY(CopyLayouts());
+    DBE_TRY(MendClosedFiles());
     if (extract_due_) {
       const ExtractStore extracts(folder_);
       DBE_ASSIGN(const File lock, extracts.Lock(stopping_));
@@ -97,6 +102,30 @@ class Mirror {
       if (end_.absn != 0) end_ = std::max(end_, extract.begin().location);
       extract_due_ = false;
     }
+    return Ok();
+  }
+
+  // Those that are missing; or, when asked to verify, damaged in any way.
+  Status MendClosedFiles() {
+    DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
+    for (uint32_t afn = first_afn; afn < writer_->newest_afn(); ++afn) {
+      const Status damage =
+          verify_due_ || !Exists(folder_.AuditFile(afn)) ? CheckAuditFile(folder_, writer_->identity(), afn) : Ok();
+      if (!absl::IsDataLoss(damage)) continue;
+      const StatusOr<pb::AuditFileInfo> original = host_.remote().DescribeAuditFile(host_.name(), afn);
+      if (absl::IsOutOfRange(original.status())) {
+        LogWarning("{}, and the host no longer has it", Message(damage));
+        loss_.Update(damage);
+        continue;
+      }
+      DBE_TRY(original.status());
+      DBE_TRY(Refetch(folder_, host_, writer_->identity(), afn, Location::StartOfFile(afn + 1), stopping_,
+                      &original->header())
+                  .status());
+      DBE_TRY(DamageMarks(folder_).Clear(afn));
+      LogWarning("{}; it has been fetched again", Message(damage));
+    }
+    verify_due_ = false;
     return Ok();
   }
 
@@ -167,6 +196,7 @@ class Mirror {
   const std::optional<AfnRange> range_;
   bool once_;
   bool extract_due_;
+  bool verify_due_;
   const Cancelled stopping_;
   Location end_;
   const std::string reader_name_;
@@ -174,6 +204,7 @@ class Mirror {
   Progress progress_;
   uint32_t newest_layout_id_ = 0;
   uint64_t bytes_ = 0;
+  Status loss_;
   Location acknowledged_;
   absl::Time last_sync_;
   absl::Time last_acknowledgement_;
@@ -194,7 +225,7 @@ Status RunMirror(const Config& config, const MirrorOptions& options) {
   if (has_end || !stop.stop_requested()) DBE_TRY(Within(Lower(options.source), status));
   DBE_ASSIGN(const TrailView view, TrailView::Read(folder));
   PrintLine("{}: copied {}; the mirror has {}", Lower(options.source), FormatBytes(mirror.bytes()), view.Summary());
-  return Ok();
+  return mirror.loss();
 }
 
 }  // namespace dbe

@@ -37,11 +37,14 @@ StatusOr<Position> BeginOfFile(Source& source, const Identity& identity, uint32_
 }
 
 StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Identity& identity, uint32_t first_afn,
-                          Location until, const Cancelled& cancelled) {
+                          Location until, const Cancelled& cancelled, const pb::FileHeader* original) {
   DBE_ASSIGN(const Position begin, BeginOfFile(source, identity, first_afn, cancelled));
   const TrailFolder aside(folder.path() / "refetch.tmp");
   DBE_TRY(Remove(aside.path()));
-  DBE_ASSIGN(std::unique_ptr<TrailWriter> writer, TrailWriter::Open(aside, TrailWriter::Repacking::kWhenWorthwhile));
+  DBE_ASSIGN(std::unique_ptr<TrailWriter> writer,
+             TrailWriter::Open(aside, original != nullptr ? TrailWriter::Repacking::kNever
+                                                          : TrailWriter::Repacking::kWhenWorthwhile));
+  if (original != nullptr) writer->CopyHeader(*original);
   DBE_TRY(writer->Start(begin, LabelFor(folder.path().filename().string(), /*is_cache=*/true)));
   PatientFeed feed(source, begin, cancelled);
   Fetched fetched;

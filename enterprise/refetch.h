@@ -16,7 +16,8 @@ StatusOr<Position> BeginOfFile(Source& source, const Identity& identity, uint32_
 
 // Puts the audit of `source`, from the file `first_afn` to the first quiet point at or after `until`, into `folder` in
 // place of what is there. Files are gathered aside and moved in newest first, so that no hole opens at any moment.
+// With `original`, the header of a host's file, that one file gets the host's very bytes.
 StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Identity& identity, uint32_t first_afn,
-                          Location until, const Cancelled& cancelled);
+                          Location until, const Cancelled& cancelled, const pb::FileHeader* original = nullptr);
 
 }  // namespace dbe

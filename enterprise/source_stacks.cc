@@ -57,7 +57,10 @@ SourcePtr BehindCache(const Config& config, const SourceConfig& source, const So
 }
 
 SourcePtr StackOf(const Config& config, const SourceConfig& source, const SourcePtr& upstream) {
-  return WithCache(source, source.is_local() ? CachedSource::Role::kLocal : CachedSource::Role::kBase,
+  return WithCache(source,
+                   source.filter->has_lookups() ? CachedSource::Role::kLocalWithLookups
+                   : source.is_local()          ? CachedSource::Role::kLocal
+                                                : CachedSource::Role::kBase,
                    BehindCache(config, source, upstream));
 }
 

@@ -60,12 +60,15 @@ class Binder {
     if (select_.where) {
       DBE_ASSIGN(bound.condition, Truth(*select_.where));
     }
+    for (const Lookup& lookup : select_.lookups) {
+      DBE_ASSIGN(bound.probes.emplace_back(), Find(lookup.probe));
+      read_.push_back(bound.probes.back());
+    }
     std::ranges::sort(read_);
     bound.condition_columns.assign(read_.begin(), std::ranges::unique(read_).begin());
     return bound;
   }
 
- private:
   StatusOr<uint32_t> Find(const Expression& column) const {
     if (const std::optional<size_t> found = Choose(column.name, names_)) return static_cast<uint32_t>(*found);
     const bool several =
@@ -77,6 +80,7 @@ class Binder {
                               absl::StrJoin(names_, ", ")));
   }
 
+ private:
   // In its own type, or as text if it has none.
   StatusOr<TermPtr> Value(const Expression& expression) {
     DBE_ASSIGN(Operand operand, Prepare(expression));
@@ -358,6 +362,8 @@ class Binder {
         return Cast(expression);
       case Kind::kCall:
         return Call(expression);
+      case Kind::kLookup:
+        return ColumnTerm(layout_.columns_size() + std::stoi(expression.text), pb::COLUMN_TYPE_BOOLEAN);
       case Kind::kIsNull:
         return IsNull(expression.operands[0]);
       default:
@@ -378,6 +384,10 @@ class Binder {
 }  // namespace
 
 StatusOr<BoundSelect> Bind(const Select& select, const Layout& layout) { return Binder(select, layout).Run(); }
+
+StatusOr<uint32_t> ColumnIndex(const Select& select, const Layout& layout, const Expression& column) {
+  return Binder(select, layout).Find(column);
+}
 
 std::optional<size_t> Choose(const Name& name, const std::vector<std::string>& candidates) {
   std::vector<size_t> matches;

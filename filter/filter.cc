@@ -17,7 +17,48 @@ bool MayName(const Select& select, const Named& named) {
   return in_schema && select.table.Matches(named.table());
 }
 
-// The one of `layouts` that the SELECT names.
+Status LacksBeforeImages(const Layout& layout) {
+  return Invalid(
+      "the WHERE on {} needs before-images, which its base does not keep; set before_images = true there, "
+      "or cache this source beside the base",
+      layout.dataset());
+}
+
+Status CheckLookup(const Select& select, const Lookup& lookup, const Layout& outer, const LayoutList& current) {
+  DBE_ASSIGN(const LayoutPtr inner, Resolve(*lookup.inner, current));
+  if (inner->dataset() == outer.dataset())
+    return select.ErrorAt(lookup.inner->table_offset, "a lookup must be in another data set");
+  DBE_TRY(Bind(*lookup.inner, *inner).status());
+  DBE_ASSIGN(const uint32_t probe, ColumnIndex(select, outer, lookup.probe));
+  DBE_ASSIGN(const uint32_t value, ColumnIndex(select, *inner, lookup.value));
+  const auto family = [](pb::ColumnType type) {
+    return IsIntegerType(type)                   ? pb::COLUMN_TYPE_DECIMAL
+           : type == pb::COLUMN_TYPE_PADDED_TEXT ? pb::COLUMN_TYPE_TEXT
+                                                 : type;
+  };
+  const pb::ColumnType left = outer.columns(static_cast<int>(probe)).type();
+  const pb::ColumnType right = inner->columns(static_cast<int>(value)).type();
+  if (left != pb::COLUMN_TYPE_OTHER &&
+      (family(left) == family(right) || left == pb::COLUMN_TYPE_ANY || right == pb::COLUMN_TYPE_ANY))
+    return Ok();
+  return select.ErrorAt(lookup.probe.offset,
+                        fmt::format("cannot look {} up among {}", TypeName(left), TypeName(right)));
+}
+
+bool Changed(const Images& images, const Projection& projection, uint32_t before_row) {
+  for (size_t column = 0; column < projection.columns.size(); ++column) {
+    if (!projection.Source(images, column).SameCells(before_row, before_row + 1)) return true;
+  }
+  return false;
+}
+
+bool AnyNotSent(const Images& images, const std::vector<uint32_t>& columns) {
+  return std::ranges::any_of(
+      columns, [&](uint32_t column) { return std::ranges::count(images.columns[column].tags, Tag::kNotSent) > 0; });
+}
+
+}  // namespace
+
 StatusOr<LayoutPtr> Resolve(const Select& select, const LayoutList& layouts) {
   LayoutList matches;
   std::vector<std::string> tables;
@@ -39,26 +80,13 @@ StatusOr<LayoutPtr> Resolve(const Select& select, const LayoutList& layouts) {
                                     tables.empty() ? "none" : absl::StrJoin(tables, ", ")));
 }
 
-Status LacksBeforeImages(const Layout& layout) {
-  return Invalid(
-      "the WHERE on {} needs before-images, which its base does not keep; set before_images = true there, "
-      "or cache this source beside the base",
-      layout.dataset());
+StatusOr<bool> Names(const Select& select, const LayoutPtr& layout, const LayoutList& current) {
+  if (!MayName(select, *layout)) return false;
+  LayoutList rivals = {layout};
+  std::ranges::remove_copy(current, std::back_inserter(rivals), layout->dataset(), &Layout::dataset);
+  DBE_ASSIGN(const LayoutPtr named, Resolve(select, rivals));
+  return named == layout;
 }
-
-bool Changed(const Images& images, const Projection& projection, uint32_t before_row) {
-  for (size_t column = 0; column < projection.columns.size(); ++column) {
-    if (!projection.Source(images, column).SameCells(before_row, before_row + 1)) return true;
-  }
-  return false;
-}
-
-bool AnyNotSent(const Images& images, const std::vector<uint32_t>& columns) {
-  return std::ranges::any_of(
-      columns, [&](uint32_t column) { return std::ranges::count(images.columns[column].tags, Tag::kNotSent) > 0; });
-}
-
-}  // namespace
 
 Filter::Filter(Rules rules) : rules_(std::move(rules)) {
   if (rules_.selects.empty() && rules_.pass_others) return;
@@ -75,12 +103,12 @@ StatusOr<std::optional<BoundSelect>> Filter::BindTo(const LayoutPtr& layout, con
   for (const Select& select : rules_.selects) {
     nearly_named |= std::ranges::any_of(layout->former_names(),
                                         [&](const Layout::TableName& name) { return MayName(select, name); });
-    if (!MayName(select, *layout)) continue;
-    nearly_named = true;
-    LayoutList rivals = {layout};
-    std::ranges::remove_copy_if(current, std::back_inserter(rivals), same_dataset);
-    DBE_ASSIGN(const LayoutPtr named, Resolve(select, rivals));
-    if (named != layout) continue;
+    // A lookup's table holds every audience's subscriptions, so only a SELECT of its own passes it.
+    nearly_named |= MayName(select, *layout) || std::ranges::any_of(select.lookups, [&](const Lookup& lookup) {
+                      return MayName(*lookup.inner, *layout);
+                    });
+    DBE_ASSIGN(const bool named, Names(select, layout, current));
+    if (!named) continue;
     if (own != nullptr)
       return select.ErrorAt(select.table_offset, "this data set has a SELECT already; join the two with OR");
     own = &select;
@@ -101,7 +129,10 @@ StatusOr<std::optional<BoundSelect>> Filter::BindTo(const LayoutPtr& layout, con
 }
 
 StatusOr<LayoutList> Filter::Project(const LayoutList& current, bool base_has_before_images) const {
-  for (const Select& select : rules_.selects) DBE_TRY(Resolve(select, current).status());
+  for (const Select& select : rules_.selects) {
+    DBE_ASSIGN(const LayoutPtr outer, Resolve(select, current));
+    for (const Lookup& lookup : select.lookups) DBE_TRY(CheckLookup(select, lookup, *outer, current));
+  }
   LayoutList projected;
   for (const LayoutPtr& layout : current) {
     DBE_ASSIGN(const std::optional<BoundSelect> bound, BindTo(layout, current));
@@ -143,6 +174,8 @@ Status FilterRun::Apply(const Batch& in, Batch& out, uint32_t skip) {
     DBE_ASSIGN(Route * route, RouteFor(images.layout));
     if (!route->select) continue;
     BoundSelect& select = *route->select;
+    DBE_CHECK(images.columns.size() == images.layout->columns_size() + select.probes.size(), "lookups of {}",
+              images.layout->dataset());
     if (AnyNotSent(images, select.condition_columns)) return LacksBeforeImages(*images.layout);
     // What is computed from a cell that was not sent would pass for a null.
     partial |= AnyNotSent(images, select.computed_from);

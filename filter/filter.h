@@ -1,6 +1,7 @@
 // A source's filter: images in, filtered images out.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -27,6 +28,10 @@ class Filter {
   // Appended to the base's in Identity::filter. Empty if every row and column passes.
   const std::string& fingerprint() const { return fingerprint_; }
   const Rules& rules() const { return rules_; }
+  // Then batches must pass through a LookupRun first.
+  bool has_lookups() const {
+    return std::ranges::any_of(rules_.selects, [](const Select& select) { return !select.lookups.empty(); });
+  }
   bool changes_nothing() const { return fingerprint_.empty() && rules_.keep_before_images; }
 
   // The layouts that clients see, given the base's current ones. Checks that each SELECT fits them.
@@ -39,6 +44,11 @@ class Filter {
   Rules rules_;
   std::string fingerprint_;
 };
+
+// The one of `layouts` that a SELECT names.
+StatusOr<LayoutPtr> Resolve(const Select& select, const LayoutList& layouts);
+// The same among `layout` and the other data sets of `current`, if it is `layout`.
+StatusOr<bool> Names(const Select& select, const LayoutPtr& layout, const LayoutList& current);
 
 using FilterPtr = std::shared_ptr<const Filter>;
 

@@ -158,7 +158,9 @@ class SelectParser {
     }
     if (statement.where_clause != nullptr) {
       DBE_ASSIGN(select_.where, Convert(*statement.where_clause));
+      DBE_TRY(CheckLookups(*select_.where, /*allowed=*/true));
     }
+    for (const SelectItem& item : select_.columns) DBE_TRY(CheckLookups(item.expression, /*allowed=*/false));
     return Ok();
   }
 
@@ -307,6 +309,33 @@ class SelectParser {
                                                          Make(Kind::kBoolean, node.location, {}, "false")));
   }
 
+  StatusOr<Expression> Subquery(const PgQuery__SubLink& link) {
+    if (link.sub_link_type != PG_QUERY__SUB_LINK_TYPE__ANY_SUBLINK || link.n_oper_name > 0 || is_inner_)
+      return Unsupported(link.location, "this kind of subquery");
+    Select inner = {.text = select_.text};
+    SelectParser parser(inner);
+    parser.tokens_ = tokens_;
+    parser.is_inner_ = true;
+    DBE_TRY(parser.Statement(*link.subselect->select_stmt));
+    DBE_ASSIGN(Expression probe, Convert(*link.testexpr));
+    if (probe.kind != Kind::kColumn || inner.columns.size() != 1 || inner.columns[0].expression.kind != Kind::kColumn ||
+        inner.hashes) {
+      return select_.ErrorAt(link.location, "a lookup is column IN (SELECT column FROM table WHERE ...)");
+    }
+    Expression value = std::move(std::exchange(inner.columns, {}).front().expression);
+    select_.lookups.push_back({std::move(probe), std::move(value), std::make_shared<Select>(std::move(inner))});
+    return Make(Kind::kLookup, link.location, {}, std::to_string(select_.lookups.size() - 1));
+  }
+
+  // Only through AND and OR is an unknown lookup as good as a false one.
+  Status CheckLookups(const Expression& expression, bool allowed) const {
+    if (expression.kind == Kind::kLookup && !allowed)
+      return Unsupported(expression.offset, "a lookup anywhere but in WHERE, joined by AND or OR,");
+    for (const Expression& operand : expression.operands)
+      DBE_TRY(CheckLookups(operand, allowed && (expression.kind == Kind::kAnd || expression.kind == Kind::kOr)));
+    return Ok();
+  }
+
   Status Unsupported(int offset, std::string_view what) const {
     return select_.ErrorAt(offset, fmt::format("{} is not supported in a filter", what));
   }
@@ -345,7 +374,7 @@ class SelectParser {
       case PG_QUERY__NODE__NODE_FUNC_CALL:
         return Call(*node.func_call);
       case PG_QUERY__NODE__NODE_SUB_LINK:
-        return Unsupported(OffsetOf(node), "a subquery");
+        return Subquery(*node.sub_link);
       case PG_QUERY__NODE__NODE_TYPE_CAST:
         return Cast(*node.type_cast);
       default:
@@ -357,6 +386,7 @@ class SelectParser {
   std::vector<Token> tokens_;
   std::string qualifier_;
   size_t expressions_ = 0;
+  bool is_inner_ = false;
 };
 
 }  // namespace

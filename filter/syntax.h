@@ -1,6 +1,7 @@
 // A SELECT statement as written, before it meets a layout.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,7 @@ struct Expression {
     kOrElse,  // The first operand that is not null.
     kCast,    // text: the type as PostgreSQL names it inside; further operands are its modifiers.
     kCall,    // text: the function.
+    kLookup,  // text: its number among the SELECT's lookups.
   };
 
   Kind kind = Kind::kNull;
@@ -49,6 +51,15 @@ struct SelectItem {
   std::string alias;
 };
 
+struct Select;
+
+// column IN (SELECT column FROM table WHERE ...).
+struct Lookup {
+  Expression probe;
+  Expression value;
+  std::shared_ptr<const Select> inner;  // With * for its columns.
+};
+
 struct Select {
   std::string text;
   std::string normal_form;  // The same for statements that differ only in spacing, comments or unquoted letter case.
@@ -57,6 +68,7 @@ struct Select {
   int table_offset = 0;
   std::vector<SelectItem> columns;  // Empty for *.
   std::optional<Expression> where;
+  std::vector<Lookup> lookups;
   bool hashes = false;
   StatusOr<std::string> mask_key = Invalid("hash() needs `mask_key` to be set for this source");
 

@@ -11,7 +11,7 @@
 namespace dbe {
 
 StatusOr<std::unique_ptr<Engine>> MakeEngine(const Config& config, const HostSourceConfig& source) {
-  if (source.is_mirror) return Refused("{} serves a mirror, and has no database", source.name);
+  if (source.is_mirror) return Refused("a mirror has no database");
   DBE_ASSIGN(const std::string database, source.database.Reveal());
   if (postgres::IsUrl(database)) return MakePostgresEngine(database, source);
   if (const std::optional<Path> file = sqlite::FileOfUrl(database, config.directory()))

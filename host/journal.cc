@@ -20,6 +20,7 @@ Journal::Journal(TrailWriter& writer, uint64_t audit_file_bytes)
     : writer_(writer), audit_file_bytes_(audit_file_bytes), committed_state_(writer.capture_state()) {
   block_.Reset(writer.end());
   block_.capture_state = committed_state_;
+  block_.clock = writer.clock();
 }
 
 Status Journal::Start(TrailWriter& writer, const std::string& lineage, const std::string& capture_state,
@@ -53,6 +54,23 @@ void Journal::Begin(int64_t commit_time) {
   inside_ = true;
   has_updates_ = false;
   commit_time_ = commit_time;
+  // A write must count as later than all that it could have seen, whatever the sites' clocks say.
+  own_version_ = commit_time > block_.clock ? 0 : block_.clock + 1;
+  SetOrigin(nullptr);
+}
+
+void Journal::SetOrigin(const pb::Origin* origin, int64_t version) {
+  origin_ = origin == nullptr ? std::nullopt : std::optional(*origin);
+  origin_version_ = version;
+  origin_number_ = 0;
+  last_stamped_ = {};
+}
+
+void Journal::StampLast(const pb::Origin& origin, int64_t version) {
+  if (!has_updates_ || block_.updates.empty()) return;
+  if (last_stamped_.first != &origin) last_stamped_ = {&origin, block_.OriginFor(origin)};
+  block_.StampLast({last_stamped_.second, version});
+  block_.clock = std::max(block_.clock, version);
 }
 
 StatusOr<Images*> Journal::Add(UpdateType type, const LayoutPtr& layout, size_t bytes) {
@@ -70,6 +88,16 @@ StatusOr<Images*> Journal::Add(UpdateType type, const LayoutPtr& layout, size_t 
   block_.updates.push_back(
       {block_.begin.NextBlock(), static_cast<uint32_t>(block_.updates.size()), entry->second, images.rows, type});
   images.rows += ImageCount(type);
+  if (origin_ || block_.clock != 0) {
+    // SQLite's writes of one look are one transaction, so its own may follow another site's in it.
+    if (origin_version_ == 0 && std::max(own_version_, commit_time_) <= foreign_clock_) own_version_ = block_.clock + 1;
+    if (origin_ && origin_number_ == 0) origin_number_ = block_.OriginFor(*origin_);
+    const int64_t version = origin_version_ != 0 ? origin_version_ : own_version_;
+    block_.StampLast({origin_number_, version});
+    if (origin_version_ > 0) foreign_clock_ = std::max(foreign_clock_, origin_version_);
+    if (origin_version_ > 0 || block_.clock != 0)
+      block_.clock = std::max(block_.clock, version == 0 ? commit_time_ : version);
+  }
   block_bytes_ += bytes;
   return &images;
 }
@@ -94,6 +122,8 @@ Status Journal::WriteBlock() {
   DBE_TRY(writer_.Append(encoded_.frame, layouts_));
   block_.Reset(block_.end);
   images_by_layout_.clear();
+  origin_number_ = 0;
+  last_stamped_ = {};
   block_bytes_ = 0;
   close_due_ |= writer_.newest_file_bytes() >= audit_file_bytes_;
   return Ok();

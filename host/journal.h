@@ -5,6 +5,7 @@
 #include <absl/time/time.h>
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "audit/frame_codec.h"
@@ -33,6 +34,10 @@ class Journal {
   void Begin(int64_t commit_time);
   // The caller then adds the update's images to each column of the result. `bytes` is about how large they are.
   StatusOr<Images*> Add(UpdateType type, const LayoutPtr& layout, size_t bytes = 0);
+  // Who makes the transaction's updates from here on; null for the application. `version` is another site's, or 0.
+  void SetOrigin(const pb::Origin* origin, int64_t version = 0);
+  // The same for the last update alone, before any other is added.
+  void StampLast(const pb::Origin& origin, int64_t version);
   // `capture_state` tells the engine where to resume after this transaction. One without updates leaves no trace.
   Status End(std::string capture_state);
 
@@ -90,6 +95,12 @@ class Journal {
   bool inside_ = false;
   bool has_updates_ = false;  // The open transaction does.
   int64_t commit_time_ = 0;
+  int64_t own_version_ = 0;    // Of the open transaction, if that is not its commit time.
+  int64_t foreign_clock_ = 0;  // The greatest of other sites' versions.
+  std::optional<pb::Origin> origin_;
+  int64_t origin_version_ = 0;
+  uint32_t origin_number_ = 0;                                // In the block; 0 until it is needed.
+  std::pair<const pb::Origin*, uint32_t> last_stamped_ = {};  // The same for StampLast.
   std::string committed_state_;
   absl::Time last_publication_;
 };

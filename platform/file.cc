@@ -41,7 +41,7 @@ StatusOr<FileFacts> FactsOf(int base, const char* name, const Path& path) {
       facts.stx_size,          time(facts.stx_mtime),
       time(facts.stx_ctime),   fmt::format("{}-{}", facts.stx_ino, absl::ToUnixNanos(time(facts.stx_btime))),
       S_ISREG(facts.stx_mode), S_ISDIR(facts.stx_mode),
-      facts.stx_mode & 0777U};
+      facts.stx_mode & 0777U,  facts.stx_nlink};
 }
 
 struct flock WholeFileLock() {

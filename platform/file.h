@@ -25,6 +25,7 @@ struct FileFacts {
   bool is_regular = false;
   bool is_folder = false;
   uint32_t mode = 0;  // Its permissions.
+  uint32_t names = 1;
 };
 
 class File {

@@ -108,6 +108,7 @@ Status ItemNames::AddItems(const Expression& expression, RecordCondition& condit
 StatusOr<RecordCondition> ItemNames::Condition(const std::string& text) const {
   RecordCondition condition = {.layout = NewLayout("files", "", "record")};
   DBE_ASSIGN(condition.select, ParseSelect("SELECT * FROM record WHERE\n" + text));
+  if (!condition.select.lookups.empty()) return Invalid("a condition on a record cannot have a lookup");
   if (condition.select.where) DBE_TRY(AddItems(*condition.select.where, condition));
   DBE_TRY(Bind(condition.select, condition.layout).status());
   return condition;

@@ -186,6 +186,10 @@ void DeliveryWriter::AddRow(const Batch& batch, const Update& update, int64_t co
   if (HasBefore(update.type)) write_image(pb::Update::kBeforeFieldNumber, update.before_row());
   if (HasAfter(update.type)) write_image(pb::Update::kAfterFieldNumber, update.after_row());
   row.Unsigned(pb::Update::kCommitTimeFieldNumber, commit_time);
+  if (const pb::Origin* origin = batch.OriginOf(update)) {
+    row.Bytes(pb::Update::kOriginFieldNumber, origin->SerializeAsString());
+    row.Unsigned(pb::Update::kVersionFieldNumber, batch.StampOf(update).version);
+  }
   // An unknown field is sent as it is, and the receiver knows it.
   *pb::Delivery::GetReflection()->MutableUnknownFields(&current_)->AddLengthDelimited(
       pb::Delivery::kUpdatesFieldNumber) = row.bytes();

@@ -2,7 +2,38 @@
 
 namespace dbe {
 
+Status LookupValues::Begin(const Position& position, const LayoutList& layouts) {
+  position_ = position;
+  layouts_ = ById(layouts);
+  for (const LayoutPtr& layout : layouts) {
+    DBE_ASSIGN(roles_[layout->id()], LookupRoles::Of(filter_, layout, layouts));
+  }
+  return Ok();
+}
+
+Status LookupValues::Add(const Frame& frame) {
+  if (frame.header.layout_ids().empty() || roles_[frame.header.layout_ids(0)].supplies.empty()) return Ok();
+  Batch rows;
+  DBE_TRY(DecodeFrame(frame, layouts_, rows));
+  for (LookupRoles::Supply& supply : roles_[frame.header.layout_ids(0)].supplies) {
+    for (std::string& key : SuppliedKeys(supply, rows.images.front())) {
+      if (!key.empty()) values_.emplace(supply.lookup, std::move(key));
+    }
+  }
+  return Ok();
+}
+
+void LookupValues::AddResults(Images& images) const {
+  const auto roles = roles_.find(images.layout->id());
+  if (roles != roles_.end())
+    AddLookupResults(
+        roles->second, [&](size_t lookup, const std::string& key) { return values_.contains(std::pair(lookup, key)); },
+        images);
+}
+
 Status FilteredExtract::Begin(const Position& position, const LayoutList& layouts) {
+  if (filter_->has_lookups() && position != lookups_.position())
+    return Unavailable("the extract was replaced while it was read");
   if (whole_) DBE_TRY(filter_->Project(layouts, /*base_has_before_images=*/true).status());
   layout_list_ = layouts;
   layouts_ = ById(layouts);
@@ -25,6 +56,7 @@ Status FilteredExtract::Add(const Frame& frame) {
   Batch& passed = entry->second;
   if (finished == 0) {
     DBE_TRY(DecodeFrame(frame, layouts_, decoded_));
+    for (Images& images : decoded_.images) lookups_.AddResults(images);
     DBE_TRY(run_.Apply(decoded_, passed));
     return passed.full() ? Send(passed) : Ok();
   }

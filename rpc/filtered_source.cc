@@ -108,6 +108,7 @@ StatusOr<LayoutList> FilteredSource::Layouts(Freshness freshness) {
 StatusOr<Position> FilteredSource::Barrier(const Cancelled& cancelled) { return Outward(base_->Barrier(cancelled)); }
 
 FeedPtr FilteredSource::Follow(const Position& from, Feed::Wake wake) {
+  DBE_CHECK(!filter_->has_lookups(), "a source with lookups is served from its cache alone");
   FeedPtr base = base_->Follow({Inward(from.identity), from.location}, std::move(wake));
   if (filter_->changes_nothing()) return base;
   return std::make_unique<FilteredFeed>(
@@ -121,13 +122,21 @@ Status FilteredSource::Extract(const ExtractOptions& options, ExtractSink& sink)
   inward.accepts = [&](const LayoutList& layouts) {
     return filter_->Project(layouts, /*base_has_before_images=*/true).ok();
   };
+  LookupValues lookups(*filter_);
+  if (filter_->has_lookups()) {
+    // A whole extract is kept in the base's cache, from where the second pass reads the same one.
+    inward.datasets.clear();
+    DBE_TRY(base_->Extract(inward, lookups));
+    inward.fresh = false;
+    inward.not_after = lookups.position().location;
+  }
   if (!options.datasets.empty()) {
     // What is asked for by name must not show whether it exists outside the filter, even by the time taken.
     DBE_ASSIGN(const LayoutList passed, Layouts(Freshness::kLatest));
     inward.datasets = {""};
     for (const LayoutPtr& layout : options.Chosen(passed)) inward.datasets.push_back(layout->dataset());
   }
-  FilteredExtract filtered(filter_, /*whole=*/options.datasets.empty(), sink);
+  FilteredExtract filtered(filter_, /*whole=*/options.datasets.empty(), lookups, sink);
   return base_->Extract(inward, filtered);
 }
 

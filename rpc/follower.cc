@@ -26,7 +26,11 @@ StatusOr<Position> StartOf(Source& source, const pb::FollowRequest& request, con
     // Waiting for a location that the host never gave would skip all updates up to it.
     DBE_ASSIGN(const Position end, source.Barrier(cancelled));
     if (from.location > end.location) {
-      return OutOfRange("location {} is past the end of the audit, which is at {}", from.location, end.location);
+      // Not kOutOfRange, on which a replica is cloned again: it may hold the only copy of those updates.
+      return Refused(
+          "location {} is past the end of the audit, which is at {}. Either it is mistyped, or it comes from a host "
+          "that had more than this server; only a new clone or cache goes back",
+          from.location, end.location);
     }
   }
   return from;

@@ -96,6 +96,8 @@ class Database {
     return found ? statement.Integer(0) : 0;
   }
 
+  static StatusOr<std::vector<Row>> AllRows(Statement& statement);
+
   void SetPatience(absl::Duration patience) const;
   // Whether its file has been removed or replaced since it was opened.
   bool HasMoved() const;
@@ -105,8 +107,6 @@ class Database {
   struct Close {
     void operator()(sqlite3* database) const;
   };
-
-  static StatusOr<std::vector<Row>> AllRows(Statement& statement);
 
   std::unique_ptr<sqlite3, Close> handle_;
 };

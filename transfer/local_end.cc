@@ -73,8 +73,9 @@ class Receiver {
     DBE_ASSIGN(file_, tree_.OpenFile(PartialOf(path_), File::Mode::kWrite));
     DBE_ASSIGN(const bool locked, file_.TryLock());
     if (!locked) return Unavailable("another copy is writing {}", path_);
-    DBE_ASSIGN(const uint64_t held, file_.Size());
-    if (held != (size_ = entry.resume_at())) DBE_TRY(file_.Truncate(size_));
+    DBE_ASSIGN(const FileFacts held, file_.Facts());
+    if (held.names > 1) return Refused("{} is a link, and links are not followed; remove it", PartialOf(path_));
+    if (held.size != (size_ = entry.resume_at())) DBE_TRY(file_.Truncate(size_));
     hasher_.Finish();
     return HashStart(file_, size_, hasher_);
   }

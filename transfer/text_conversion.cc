@@ -36,7 +36,7 @@ Status Rewrite(const Path& from, const Path& to, const RecordFormat& format, con
     }
     DBE_TRY(reader.CheckEnd());
     DBE_TRY(output.SetMode(facts.mode));
-    DBE_TRY(output.SetModified(facts.modified));
+
     DBE_TRY(output.Sync());
     return Rename(temporary, to);
   };

@@ -11,7 +11,7 @@ class TextConversion {
   // From the encoding, the record format, which is lines by default, and the record length.
   static StatusOr<TextConversion> For(const RecordOptions& options);
 
-  // Each replaces `to` when it is whole, with the time and rights of `from`. Nothing is cut or substituted: what does
+  // Each replaces `to` when it is whole, with the rights of `from`. Nothing is cut or substituted: what does
   // not convert is an error with its place.
   Status ToLines(const Path& from, const Path& to) const;
   Status ToRecords(const Path& from, const Path& to) const;

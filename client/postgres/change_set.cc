@@ -256,8 +256,8 @@ void Steps::AddMerge(const TargetTable& table, const std::string& gone, const st
                   table.ColumnList(), wanted, after));
 }
 
-Status Steps::Run(const postgres::Connection& connection) const {
-  return empty() ? Ok() : connection.Run(fmt::format("WITH {} SELECT", absl::StrJoin(steps_, ", ")), parameters_);
+Status Steps::Run(const postgres::Connection& connection, const std::string& last) const {
+  return empty() ? Ok() : connection.Run(fmt::format("WITH {} {}", absl::StrJoin(steps_, ", "), last), parameters_);
 }
 
 std::string_view ChangeSet::Keep(std::string_view text) {

@@ -26,7 +26,7 @@ class Steps {
   std::string Parameter(std::string value);
 
   bool empty() const { return steps_.empty(); }
-  Status Run(const postgres::Connection& connection) const;
+  Status Run(const postgres::Connection& connection, const std::string& last = "SELECT") const;
 
  private:
   std::vector<std::string> steps_;

@@ -128,6 +128,12 @@ constexpr auto kBinaryForms = std::to_array<BinaryForm>({
 
 }  // namespace
 
+std::string_view InputText(const Cell& cell, std::string& storage) {
+  if (HasBytes(cell.tag)) return StorableText(cell, storage);
+  AppendPostgresText(cell, storage);
+  return storage;
+}
+
 void AppendTextField(const Cell& cell, std::string& out) {
   if (cell.tag <= Tag::kNotSent) {
     out += postgres::kCopyNull;

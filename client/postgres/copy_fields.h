@@ -11,6 +11,9 @@ namespace dbe {
 
 void AppendTextField(const Cell& cell, std::string& out);
 
+// As PostgreSQL reads a value. The result may be a view of `storage`, which must be empty.
+std::string_view InputText(const Cell& cell, std::string& storage);
+
 class BinaryRowFormat {
  public:
   static constexpr std::string_view kHeader{"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0", 19};

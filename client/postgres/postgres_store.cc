@@ -26,10 +26,6 @@ constexpr char kOwnTables[] = R"(
   CREATE TABLE IF NOT EXISTS public._dbenterprise_datasets (
     source text NOT NULL, dataset text NOT NULL, state bytea NOT NULL, PRIMARY KEY (source, dataset)))";
 
-constexpr char kAdvanceSequence[] = R"(
-  SELECT setval(seqrelid, $2) FROM pg_sequence WHERE seqrelid = $1::regclass AND $2::bigint BETWEEN seqmin AND seqmax
-    AND sign(seqincrement) * ($2::numeric - coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - seqincrement)) > 0)";
-
 // Whether a cell from SQLite keeps its value in a column of the type that we chose for it.
 bool Fits(const Cell& cell, std::string_view type) {
   if (cell.tag <= Tag::kNotSent || type == "text") return true;

@@ -49,4 +49,9 @@ std::string QualifiedName(const Place& place, const Layout& layout);
 // Quoted, for the literal of a PostgreSQL array.
 void AppendArrayItem(std::string_view text, std::string& out);
 
+// Moves the sequence $1 up to $2, and never back.
+inline constexpr char kAdvanceSequence[] = R"(
+  SELECT setval(seqrelid, $2) FROM pg_sequence WHERE seqrelid = $1::regclass AND $2::bigint BETWEEN seqmin AND seqmax
+    AND sign(seqincrement) * ($2::numeric - coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - seqincrement)) > 0)";
+
 }  // namespace dbe

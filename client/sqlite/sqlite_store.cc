@@ -172,14 +172,10 @@ class SqliteStore final : public TableStore {
     return Ok();
   }
 
-  // After a change of schema. A replica may itself be captured, so those triggers get temporary twins.
+  // After a change of schema.
   Status Adapt() {
     DBE_TRY(database_.Execute(kOwnTables));
-    DBE_ASSIGN(const auto statements, database_.Query(R"(
-        SELECT 'DROP TRIGGER temp.' || format('"%w"', name) FROM sqlite_temp_schema WHERE type = 'trigger' UNION ALL
-        SELECT 'CREATE TEMP' || substr(sql, 7) FROM sqlite_schema WHERE type = 'trigger' AND name GLOB '_dbenterprise_*')"));
-    for (const sqlite::Row& row : statements) DBE_TRY(database_.Execute(row[0]));
-    return Ok();
+    return TwinCaptureTriggers(database_);
   }
 
   // Quoted, in lower case. With `writable`, without the generated ones.

@@ -158,4 +158,12 @@ std::string Exactly(const std::vector<std::string>& values) {
   return Exactly({Exactly({values.begin(), middle}), Exactly({middle, values.end()})});
 }
 
+Status TwinCaptureTriggers(const sqlite::Database& database) {
+  DBE_ASSIGN(const auto statements, database.Query(R"(
+        SELECT 'DROP TRIGGER temp.' || format('"%w"', name) FROM sqlite_temp_schema WHERE type = 'trigger' UNION ALL
+        SELECT 'CREATE TEMP' || substr(sql, 7) FROM sqlite_schema WHERE type = 'trigger' AND name GLOB '_dbenterprise_*')"));
+  for (const sqlite::Row& row : statements) DBE_TRY(database.Execute(row[0]));
+  return Ok();
+}
+
 }  // namespace dbe

@@ -16,4 +16,7 @@ void AddExactFunction(const sqlite::Database& database);
 // Its call on any number of arguments.
 std::string Exactly(const std::vector<std::string>& values);
 
+// Our connections fire only temporary triggers. A target may itself be captured, so those triggers get temporary twins.
+Status TwinCaptureTriggers(const sqlite::Database& database);
+
 }  // namespace dbe

@@ -2,41 +2,12 @@
 
 #include <absl/strings/str_join.h>
 
-#include <cstring>
-
+#include "audit/row_bytes.h"
 #include "audit/value_text.h"
 #include "host/files/file_set.h"
 
 namespace dbe {
 namespace {
-
-void AppendBigEndian(uint64_t word, size_t bytes, std::string& out) {
-  word = __builtin_bswap64(word);
-  out.append(reinterpret_cast<const char*>(&word) + sizeof word - bytes, bytes);
-}
-
-uint64_t TakeBigEndian(size_t bytes, std::string_view& in) {
-  uint64_t word = 0;
-  std::memcpy(reinterpret_cast<char*>(&word) + sizeof word - bytes, in.data(), bytes);
-  in.remove_prefix(bytes);
-  return __builtin_bswap64(word);
-}
-
-// Numbers that are not negative sort by value, so an unload in key order is sorted at little cost.
-void AppendCell(const Cell& cell, std::string& out) {
-  out += static_cast<char>(cell.tag);
-  if (cell.tag == Tag::kNull) return;
-  AppendBigEndian(HasBytes(cell.tag) ? cell.bytes.size() : cell.word, HasBytes(cell.tag) ? 3 : 8, out);
-  out += cell.bytes;
-}
-
-Cell TakeCell(std::string_view& in) {
-  const auto tag = static_cast<Tag>(TakeBigEndian(1, in));
-  if (tag == Tag::kNull) return {};
-  if (!HasBytes(tag)) return Cell::Word(tag, static_cast<int64_t>(TakeBigEndian(8, in)));
-  const size_t size = TakeBigEndian(3, in);
-  return Cell::Bytes(tag, std::exchange(in, in.substr(size)).substr(0, size));
-}
 
 void WriteRow(const Images& images, uint32_t row, std::string& out) {
   for (const Column& column : images.columns) AppendCell(column.At(row), out);

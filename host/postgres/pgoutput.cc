@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "audit/value_text.h"
+#include "host/origin_marks.h"
 #include "host/postgres/values.h"
+#include "platform/text.h"
 
 namespace dbe {
 
@@ -54,8 +56,13 @@ Status PgoutputDecoder::Take(std::string_view message) {
     case 'T':
       if (taking) DBE_TRY(Truncate(in));
       break;
-    case 'M':  // A barrier's message matters only by the commit that follows it.
+    case 'M':
+      if (taking) TakeMark(in);
+      break;
     case 'O':
+      in.Read<Lsn>();
+      if (taking) NameWriter(in.Text());
+      break;
     case 'Y':
       break;
     default:
@@ -66,6 +73,7 @@ Status PgoutputDecoder::Take(std::string_view message) {
 
 Status PgoutputDecoder::Begin(WireReader& in) {
   if (inside_transaction()) return DataLoss("pgoutput began a transaction inside another");
+  origins_.clear();
   const auto commit_start = in.Read<Lsn>();
   const auto commit_time = in.Read<uint64_t>();
   state_ = commit_start >= position_ && commit_start < limit_ ? State::kTaking : State::kDropping;
@@ -81,6 +89,34 @@ Status PgoutputDecoder::Commit(WireReader& in) {
   position_ = commit_end;
   last_commit_ = {commit_end, std::string(commit_time)};
   return journal_.End(CaptureState());
+}
+
+void PgoutputDecoder::NameWriter(std::string_view name) {
+  constexpr size_t kLongestName = 200;
+  pb::Origin origin;
+  origin.set_writer(IsUtf8(name.substr(0, kLongestName)) ? std::string(name.substr(0, kLongestName)) : "?");
+  journal_.SetOrigin(name.empty() ? nullptr : &origin);
+}
+
+// A barrier's message, and any other program's, matters only by the commit that follows it.
+void PgoutputDecoder::TakeMark(WireReader& in) {
+  in.Bytes(sizeof(uint8_t) + sizeof(Lsn));  // Flags, and its place.
+  const std::string_view prefix = in.Text();
+  const std::string_view content = in.Bytes(in.Read<uint32_t>());
+  if (prefix == kStampPrefix) {
+    const size_t space = std::min(content.find(' '), content.size());
+    const size_t number = ParseNumber<size_t>(content.substr(0, space)).value_or(SIZE_MAX);
+    const int64_t version = ParseNumber<int64_t>(content.substr(std::min(space + 1, content.size()))).value_or(0);
+    if (number < origins_.size() && version > 0 && version < INT64_MAX / 2)
+      journal_.StampLast(origins_[number], version);
+  } else if (prefix == kOriginPrefix) {
+    if (pb::Origin& origin = origins_.emplace_back();
+        !origin.ParseFromArray(content.data(), static_cast<int>(content.size())))
+      origin.Clear();
+    if (origins_.size() == 1) journal_.SetOrigin(&origins_.front(), Stamp::kSideEffect);
+  } else if (prefix == kWriterPrefix) {
+    NameWriter(content);
+  }
 }
 
 void PgoutputDecoder::Describe(WireReader& in) {

@@ -1,6 +1,7 @@
 // Turns the messages of pgoutput, protocol version 1, into a journal's transactions.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
@@ -70,12 +71,15 @@ class PgoutputDecoder {
   Status Change(UpdateType type, WireReader& in);
   static bool ReadImage(const Relation& relation, bool may_repeat, WireReader& in, Images& images);
   Status Truncate(WireReader& in);
+  void TakeMark(WireReader& in);
+  void NameWriter(std::string_view name);
 
   Journal& journal_;
   const Resolve resolve_;
   Lsn position_;
   Lsn limit_ = UINT64_MAX;
   Witness last_commit_;
+  std::deque<pb::Origin> origins_;  // Of the open transaction.
   State state_ = State::kBetween;
   absl::flat_hash_map<uint32_t, Relation> relations_;
 };

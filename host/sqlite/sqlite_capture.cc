@@ -7,6 +7,7 @@
 
 #include "audit/record.h"
 #include "audit/sqlite_cell.h"
+#include "audit/value_text.h"
 #include "host/sqlite/sqlite_snapshot.h"
 #include "platform/text.h"
 
@@ -126,9 +127,7 @@ class SqliteCapture final : public Capture {
 
   // An open connection would go on watching a file that has been replaced.
   Status CheckFile() const {
-    int moved = 0;
-    sqlite3_file_control(database_->get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    return moved == 0 ? Ok() : Unavailable("{} was moved or replaced", source_.file.string());
+    return database_->HasMoved() ? Unavailable("{} was moved or replaced", source_.file.string()) : Ok();
   }
 
   Status CatchUpThrough(const std::shared_ptr<sqlite::Database>& database) {
@@ -158,6 +157,7 @@ class SqliteCapture final : public Capture {
     if (schema_changed) IndexLayouts();
     journal.Begin(absl::ToUnixMicros(absl::Now()));
     DBE_ASSIGN(const int64_t last_seq, CopyLog(*database, changed));
+    journal.SetOrigin(nullptr);
     SqliteSnapshot snapshot(database, source_.triggers.LogTable());
     for (const Table& table : std::exchange(reloads_due_, false) || schema_changed ? Changed() : changed)
       DBE_TRY(Reload(journal, table, snapshot, context_.stop));
@@ -203,6 +203,14 @@ class SqliteCapture final : public Capture {
       const auto kind = static_cast<LogKind>(row.Integer(2) % kOvertaken);
       if (!found || row.Integer(0) != ++seq) return Gap(source_.name, "rows are missing from the database's log");
       if (context_.stop.stop_requested()) return absl::CancelledError("stopping");
+      if (kind == LogKind::kWriter || kind == LogKind::kOrigin) {
+        pb::Origin origin;
+        const std::string mark(row.Bytes(kLogImageColumn));
+        if (kind == LogKind::kWriter && IsUtf8(mark)) origin.set_writer(mark);
+        const bool named = !mark.empty() && (kind == LogKind::kWriter || origin.ParseFromString(mark));
+        context_.journal.SetOrigin(named ? &origin : nullptr, named && kind == LogKind::kOrigin ? row.Integer(1) : 0);
+        continue;
+      }
       DBE_ASSIGN(const LayoutPtr layout, LayoutFor(row.Integer(1), changed));
       if (!layout) continue;
       if (row.Integer(2) >= kOvertaken) DBE_TRY(MakeDue(layout->dataset()));

@@ -16,8 +16,9 @@
 
 namespace dbe {
 
-// The values of the log's `kind` column. A modify is two rows.
-enum class LogKind { kStart = 0, kCreate = 1, kBefore = 2, kAfter = 3, kDelete = 4 };
+// The values of the log's `kind` column. A modify is two rows. The last two have a name or an Origin in the first
+// column of the image, or null to end it, and the version in place of the capture.
+enum class LogKind { kStart = 0, kCreate = 1, kBefore = 2, kAfter = 3, kDelete = 4, kWriter = 5, kOrigin = 6 };
 // Added to the kind when the row was written again before the trigger ran, as by a temporary trigger. The log then
 // has the two out of order, and the table is reloaded.
 inline constexpr int kOvertaken = 8;

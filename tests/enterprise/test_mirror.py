@@ -39,6 +39,11 @@ def test_ranges_and_wrong_folders(site, shop):
     assert "audit files 2 to" in site.run("dbenterprise", "mirror", "shop", "--to", "m", "2-3")
     assert "a hole" in site.fail(1, "dbenterprise", "mirror", "shop", "--to", "m", "6")
     assert "another folder" in site.fail(1, "dbenterprise", "mirror", "shop", "--to", "m", "1+")
+    whole = audit(site.folder / "m")
+    (site.folder / "m/00000002.audit").unlink()
+    (site.folder / "m/00000003.audit").write_bytes(whole["00000003.audit"].replace(b"hidden", b"hiddem"))
+    site.run("dbenterprise", "mirror", "shop", "--to", "m", "2-3", "--verify")
+    assert audit(site.folder / "m") == whole
     for folder in (".", site.trail(), site.trail(kind="audit")):
         assert "holds other files" in site.fail(2, "dbenterprise", "mirror", "shop", "--to", folder)
     site.run("dbenterprise", "quit")
@@ -62,6 +67,10 @@ def test_clients_go_on_from_a_mirror_when_the_first_host_is_gone(site, make_site
         "INSERT INTO orders VALUES (3, 4, 0, ''); CREATE TABLE later (id INTEGER PRIMARY KEY); INSERT INTO later VALUES (9)"
     )
     site.run("dbenterprise", "mirror", "shop", "--to", second.folder / "mirror", "--once")
+    orders.insert(shop, 4)
+    ahead = Sqlite(second.folder / "ahead.db")
+    site.sync_to(ahead)
+    shop.execute("DELETE FROM orders WHERE id = 4")
     site.close()
     shutil.rmtree(site.folder)
 
@@ -76,6 +85,8 @@ def test_clients_go_on_from_a_mirror_when_the_first_host_is_gone(site, make_site
     for replica in (replicas["shop"], Sqlite(second.sync("shop"))):
         for table in ("orders", "later"):
             same_table(shop, replica, table)
+    assert "past the end" in second.fail(1, "dbclient", "sync", "shop", "--to", ahead.url, "--once")
+    assert ahead.rows("SELECT id FROM orders WHERE id = 4")
     assert second.source_status("shop", "host_sources")["state"] == "serving a mirror"
 
 

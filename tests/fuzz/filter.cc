@@ -6,7 +6,7 @@
 
 void dbe::Fuzz(const std::string& input) {
   StatusOr<Select> select = ParseSelect(input);
-  if (!select.ok()) return;
+  if (!select.ok() || !select->lookups.empty()) return;
   select->SetMaskKey("key");
   const LayoutPtr layout = Share(EveryType());
   Batch batch = {.begin = {1, 1}, .end = {1, 2}};

@@ -116,6 +116,7 @@ def test_broken_copy_leaves_the_old_file_and_is_resumed_and_checked(site, make_s
 )
 def test_text_is_converted_both_ways(site, box, words, stored):
     (site.folder / "note").write_bytes("\ufeffañb\r\n\r\n c".encode())
+    site.run("dbenterprise", "copy", "note", "shop:box/NOTE", "--encoding", "latin1")
     site.run("dbenterprise", "copy", "note", "shop:box/NOTE", *words)
     assert (box / "NOTE").read_bytes() == stored
     site.run("dbenterprise", "copy", "shop:box/NOTE", "back", *words)
@@ -138,6 +139,7 @@ def test_nothing_leads_out_of_a_share_or_of_the_target(site, box):
     (box / "door").symlink_to(outside)
     (box / "peek").symlink_to(outside / "secret")
     (box / ".dbenterprise.trap").symlink_to(outside / "secret")
+    os.link(outside / "secret", box / ".dbenterprise.hard")
     (box / "d").mkdir()
     (box / "d/secret").write_text("from the host")
     os.mkfifo(box / "pipe")
@@ -146,7 +148,7 @@ def test_nothing_leads_out_of_a_share_or_of_the_target(site, box):
             site.attempt("dbenterprise", "copy", f"shop:box/{path}", "got").returncode != 0
             and not (site.folder / "got").exists()
         )
-    for path in ("../outside/new", "door/new", "peek", "trap"):
+    for path in ("../outside/new", "door/new", "peek", "trap", "hard"):
         assert site.attempt("dbenterprise", "copy", "dbenterprise.toml", f"shop:box/{path}").returncode != 0
     site.run("dbenterprise", "copy", "shop:box", "all")
     assert list(tree(site.folder / "all")) == ["d", "d/secret"]

@@ -1,0 +1,19 @@
+// How a writer tells capture whose updates it makes, with no special rights.
+//
+// On PostgreSQL, by transactional logical messages with these prefixes. On SQLite, by a row in the capture log whose
+// kind is LogKind::kWriter or kOrigin, which holds until the next such row.
+#pragma once
+
+#include <string_view>
+
+namespace dbe {
+
+// A name, for the rest of the transaction.
+inline constexpr std::string_view kWriterPrefix = "dbenterprise.writer";
+// A serialized Origin, which gets the transaction's next number, from 0. Updates without a stamp are side effects of
+// the first.
+inline constexpr std::string_view kOriginPrefix = "dbenterprise.origin";
+// "NUMBER VERSION", for the update just before it. A RETURNING clause can send one for each row of a set.
+inline constexpr std::string_view kStampPrefix = "dbe.stamp";
+
+}  // namespace dbe
