@@ -16,6 +16,7 @@ TRANSACTIONS = 25_000  # At each site, of ten updates.
 PEER_SETTINGS = [
     "shared_preload_libraries=pglogical",
     "track_commit_timestamp=on",
+    "output_plugin_libraries=pglogical_output",
     "max_worker_processes=20",
     "pglogical.conflict_resolution=last_update_wins",
 ]
