@@ -44,6 +44,8 @@ void AppendCanonicalText(const Cell& cell, pb::ColumnType type, std::string& out
     const std::string word = Lower(out.substr(start));
     if (word == "1" || word == "t" || word == "0" || word == "f")
       out.replace(start, 1, word == "1" || word == "t" ? "true" : "false");
+  } else if (type == pb::COLUMN_TYPE_UUID) {
+    out.replace(start, std::string::npos, Lower(out.substr(start)));
   } else if (type == pb::COLUMN_TYPE_PADDED_TEXT) {
     while (out.size() > start && out.back() == ' ') out.pop_back();
   } else if ((type >= pb::COLUMN_TYPE_INT16 && type <= pb::COLUMN_TYPE_FLOAT64) || IsFloat(cell.tag) ||

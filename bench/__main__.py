@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import beside_peers, chart, files, on_its_own, two_way
+from bench import beside_peers, chart, files, on_its_own, python_client, two_way
 from tests.support.databases import PostgresServer
 
 BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
@@ -18,6 +18,7 @@ BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
     "apply": beside_peers.apply,
     "clone": beside_peers.clone,
     "two-way": two_way.catch_up,
+    "python": python_client.beside_kafka,
     "latency": beside_peers.latency,
     "long-transaction": on_its_own.long_transaction,
     "many-clients": on_its_own.many_clients,

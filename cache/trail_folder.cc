@@ -39,6 +39,7 @@ std::string Tip::Encode() const {
   end.To(stored.mutable_end());
   synced.To(stored.mutable_synced());
   stored.set_commit_time(commit_time);
+  stored.set_updates(updates);
   std::string record;
   AppendRecord(stored, {}, record);
   DBE_CHECK(record.size() <= kMaxTipBytes, "{} bytes", record.size());
@@ -84,7 +85,7 @@ StatusOr<std::optional<Tip>> TrailFolder::ReadTip() const {
     DBE_ASSIGN(const size_t size, file->ReadAt(0, buffer.data(), buffer.size()));
     if (size == 0) break;
     if (pb::Tip stored; ParseRecord({buffer.data(), size}, stored).ok()) {
-      return Tip{Position::From(stored.end()), Location::From(stored.synced()), stored.commit_time()};
+      return Tip{Position::From(stored.end()), Location::From(stored.synced()), stored.commit_time(), stored.updates()};
     }
     std::this_thread::yield();
   }

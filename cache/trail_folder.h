@@ -16,6 +16,7 @@ struct Tip {
   Position end;
   Location synced;
   int64_t commit_time = 0;
+  uint64_t updates = 0;
 
   std::string Encode() const;
 };

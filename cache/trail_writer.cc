@@ -64,7 +64,7 @@ Status TrailWriter::Recover() {
   DBE_ASSIGN(FrameFileReader file, FrameFileReader::Open(folder_.AuditFile(afns.back())));
   identity_ = file.begin().identity;
   DBE_TRY(Adopt(file));
-  if (tip) commit_time_ = tip->commit_time;
+  if (tip) std::tie(commit_time_, updates_) = std::tie(tip->commit_time, tip->updates);
   StatusOr<const Frame*> frame = file.Next();
   for (; frame.ok() && *frame != nullptr && (*frame)->begin() == end_; frame = file.Next()) Note(**frame);
   if (!frame.ok() && !absl::IsDataLoss(frame.status())) return frame.status();
@@ -159,6 +159,7 @@ Status TrailWriter::Append(const Frame& frame, const LayoutMap& layouts) {
       unwritten_ += frame.bytes;
     }
     Note(frame);
+    updates_ += frame.header.update_count();
     // Recovery looks at the newest file alone, so a file is whole on disk before the next exists.
     return frame.closes_file() ? Sync() : Ok();
   });
@@ -181,7 +182,7 @@ Status TrailWriter::Sync() {
 }
 
 Status TrailWriter::WriteTip() {
-  published_ = {{identity_, quiet_end_}, synced_, commit_time_};
+  published_ = {{identity_, quiet_end_}, synced_, commit_time_, updates_};
   return tip_file_.WriteAt(0, published_.Encode());
 }
 

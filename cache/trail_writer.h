@@ -90,6 +90,7 @@ class TrailWriter {
   std::string capture_state_;
   int64_t clock_ = 0;
   int64_t commit_time_ = 0;
+  uint64_t updates_ = 0;
 
   // The newest file.
   uint32_t afn_ = 0;

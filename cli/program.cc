@@ -79,6 +79,7 @@ Command& Command::Hidden() {
 Program::Program(const std::string& name, const std::string& summary, const std::vector<std::string>& examples)
     : app_(std::make_unique<CLI::App>(summary, name)) {
   app_->require_subcommand(0, 1)->fallthrough();
+  app_->set_help_all_flag("--help-all", "The same for every command");
   app_->set_version_flag("--version", name + " " DBE_VERSION);
   common().Examples(examples).Option(
       "--config", config_, "Default: $DBENTERPRISE_CONFIG, then ./dbenterprise.toml, then the installed file", "FILE");

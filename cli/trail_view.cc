@@ -16,6 +16,12 @@ std::string AuditFiles(uint32_t first, uint32_t last) {
   return first == last ? fmt::format("audit file {}", first) : fmt::format("audit files {} to {}", first, last);
 }
 
+void WriteLag(const Lag& lag, JsonLines& out) {
+  out.Key("lag_seconds")
+      .Value(Cell::Float(Tag::kFloat64, static_cast<double>(absl::ToInt64Milliseconds(lag.age)) / 1000));
+  if (lag.knows_bytes()) out.Key("lag_bytes").Unsigned(lag.bytes);
+}
+
 StatusOr<TrailView> TrailView::Read(const TrailFolder& folder) {
   TrailView view;
   DBE_ASSIGN(view.afns, folder.ListAuditFiles());
@@ -27,6 +33,9 @@ StatusOr<TrailView> TrailView::Read(const TrailFolder& folder) {
   if (!Exists(folder.CatalogFile())) return view;
   DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
   DBE_ASSIGN(view.readers, catalog.Readers());
+  for (const NamedReader& reader : view.readers) {
+    if (const StatusOr<Lag> lag = LagBehind(folder, reader.location); lag.ok()) view.reader_lags[reader.name] = *lag;
+  }
   return view;
 }
 
@@ -56,6 +65,7 @@ void TrailView::Members(JsonLines& out) const {
     out.Key("lineage").Text(tip->end.identity.lineage);
     out.Key("first_afn").Integer(afns.front());
     out.Key("last_afn").Integer(afns.back());
+    out.Key("updates").Unsigned(tip->updates);
     out.Key("end").Text(tip->end.location.ToString());
     if (tip->commit_time != 0) out.Key("last_commit_time").Text(TimeText(absl::FromUnixMicros(tip->commit_time)));
   }
@@ -66,6 +76,7 @@ void TrailView::Members(JsonLines& out) const {
       out.Key("name").Text(reader.name);
       out.Key("location").Text(reader.location.ToString());
       out.Key("noted").Text(TimeText(reader.noted));
+      if (reader_lags.contains(reader.name)) WriteLag(reader_lags.at(reader.name), out);
       if (const auto held = HeldFor(reader)) out.Key("holds_from_afn").Integer(held->first);
     });
   });

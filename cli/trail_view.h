@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "audit/json.h"
 #include "cache/catalog.h"
+#include "cache/lag.h"
 
 namespace dbe {
 
@@ -16,6 +18,7 @@ struct TrailView {
   std::vector<Location> extracts;
   uint64_t bytes = 0;
   std::vector<NamedReader> readers;
+  std::map<std::string, Lag> reader_lags;
 
   static StatusOr<TrailView> Read(const TrailFolder& folder);
 
@@ -26,6 +29,8 @@ struct TrailView {
   // The audit files that are kept for `reader`; empty if none is.
   std::optional<std::pair<uint32_t, uint32_t>> HeldFor(const NamedReader& reader) const;
 };
+
+void WriteLag(const Lag& lag, JsonLines& out);
 
 // "audit file 3" or "audit files 3 to 5".
 std::string AuditFiles(uint32_t first, uint32_t last);

@@ -63,6 +63,8 @@ Status Sync(Remote& remote, const FollowFlags& follow, const TargetFlags& target
 // The target's own source is looked for on `own_server`, and then on `remote`.
 Status SyncTwoWay(Remote& remote, Remote& own_server, const FollowFlags& follow, const TargetFlags& target,
                   const SyncFlags& flags);
+// Until a signal stops it.
+Status KeepSyncing(const Config& config, const std::string& name);
 // Without a `kind`, all but echoes.
 Status ListRevisions(const std::string& source, const std::string& to, const std::string& kind);
 // With `config`, a source whose database is not prepared for capture is read directly.

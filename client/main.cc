@@ -53,6 +53,16 @@ Status ReadExport(const ServerFlags& flags, FollowFlags& follow, absl::FunctionR
   return ServeLocally(name, source, action);
 }
 
+void AddServerFlags(Command command, ServerFlags& server) {
+  command.Option("--server", server.server, "Default: the configuration's director", "HOST:PORT")
+      .Option("--file", server.file, "Read this export instead of a server", "FILE")
+      .Option("--key", server.key,
+              "The source's key, env:NAME or file:PATH. Default: $DBENTERPRISE_KEY, then the owner token", "KEY")
+      .Option("--ca", server.ca, "Use TLS, trusting this certificate", "FILE")
+      .Option("--certificate", server.certificate, "For a server that wants one from its clients", "FILE")
+      .Option("--certificate-key", server.certificate_key, "Its private key, unless that is in the same file", "FILE");
+}
+
 void AddFollowFlags(Command command, FollowFlags& flags) {
   command.Required("SOURCE", flags.source, "What to read")
       .Flag("--once", flags.once, "End when all that the database had committed is delivered")
@@ -108,6 +118,16 @@ Status SyncEitherWay(Remote& remote, const Program& program, const ServerFlags& 
   return SyncTwoWay(remote, own_server, follow, target, sync);
 }
 
+void AddRevisions(Program& program, FollowFlags& follow, TargetFlags& target, std::string& kind) {
+  program
+      .Add("revisions", "Print a two-way sync's revision log as JSON lines",
+           [&] { return ListRevisions(follow.source, target.to, kind); })
+      .Required("SOURCE", follow.source, "As in the sync")
+      .Required("--to", target.to, "The same")
+      .Option("--kind", kind, "Default: all but echo", "conflict|difference|echo|ignored|loopback")
+      .Examples({"dbclient revisions old --to postgresql://app@new/shop --kind conflict"});
+}
+
 int Main(int argc, char** argv) {
   Program program("dbclient", "Reads a source from a director or a host.",
                   {"dbclient sources", "dbclient sync shop --to sqlite:replica.db",
@@ -121,14 +141,7 @@ int Main(int argc, char** argv) {
   TargetFlags target;
   bool repair = false;
   bool json = false;
-  program.common()
-      .Option("--server", server.server, "Default: the configuration's director", "HOST:PORT")
-      .Option("--file", server.file, "Read this export instead of a server", "FILE")
-      .Option("--key", server.key,
-              "The source's key, env:NAME or file:PATH. Default: $DBENTERPRISE_KEY, then the owner token", "KEY")
-      .Option("--ca", server.ca, "Use TLS, trusting this certificate", "FILE")
-      .Option("--certificate", server.certificate, "For a server that wants one from its clients", "FILE")
-      .Option("--certificate-key", server.certificate_key, "Its private key, unless that is in the same file", "FILE");
+  AddServerFlags(program.common(), server);
   const auto add = [&](const std::string& name, const std::string& summary, std::function<Status(Remote&)> action) {
     return program.Add(name, summary, [&, action = std::move(action)]() -> Status {
       if (tail.from.empty()) tail.from = server.file.empty() ? "latest" : "earliest";
@@ -184,13 +197,10 @@ int Main(int argc, char** argv) {
       .Required("--to", target.to, "sqlite:FILE or postgresql://USER@HOST/DATABASE")
       .Flag("--repair", repair, "Mend the tables that differ")
       .Examples({"dbclient verify west --to sqlite:west.db", "dbclient verify west --to sqlite:west.db --repair"});
-  program
-      .Add("revisions", "Print a two-way sync's revision log as JSON lines",
-           [&] { return ListRevisions(follow.source, target.to, kind); })
-      .Required("SOURCE", follow.source, "As in the sync")
-      .Required("--to", target.to, "The same")
-      .Option("--kind", kind, "Default: all but echo", "conflict|difference|echo|ignored|loopback")
-      .Examples({"dbclient revisions old --to postgresql://app@new/shop --kind conflict"});
+  AddRevisions(program, follow, target, kind);
+  program.Add("keep", "", [&](const Config& config) { return KeepSyncing(config, follow.name); })
+      .Required("NAME", follow.name, "")
+      .Hidden();
   return program.Run(argc, argv);
 }
 

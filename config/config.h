@@ -106,6 +106,7 @@ struct HostSourceConfig {
 struct HostConfig {
   ListenConfig listen;
   std::map<std::string, HostSourceConfig> sources;
+  absl::Duration stuck_after = absl::Seconds(60);
   std::string settings;  // Differs when any setting does.
 };
 
@@ -148,6 +149,22 @@ struct SourceConfig {
 struct DirectorConfig {
   ListenConfig listen;
   uint32_t workers = 0;
+  std::optional<Endpoint> console;
+  Secret metrics_key;
+  std::string settings;
+};
+
+// A sync that the director keeps running.
+struct ClientConfig {
+  std::string source;
+  Secret to;
+  bool take_over = false;
+  bool audit_columns = false;
+  bool history = false;
+  bool two_way = false;
+  std::string conflicts;
+  std::string keep_revisions;
+  std::vector<std::string> ignore_origin;
   std::string settings;
 };
 
@@ -158,6 +175,7 @@ struct Config {
   std::optional<HostConfig> host;
   DirectorConfig director;
   std::map<std::string, SourceConfig> sources;
+  std::map<std::string, ClientConfig> clients;
 
   Path directory() const { return file.parent_path(); }
   Path log_directory() const { return data_directory / "logs"; }

@@ -79,6 +79,12 @@ void ReadLimits(const Table& server, LimitsConfig& limits) {
     server.Refuse("limits", "each must be more than 0");
 }
 
+void RefuseIfExposed(const Table& server, const std::string& key, const Endpoint& endpoint) {
+  if (!server.Boolean("trusted_network").value_or(false) && !server.Has("tls") && !endpoint.IsLoopback())
+    server.Refuse(key,
+                  "beyond loopback, keys and rows would travel in the clear; set `tls`, or trusted_network = true");
+}
+
 // An empty list would mean "everything", the opposite of what it says.
 void RefuseIfEmpty(const Table& table, const std::string& key) {
   if (table.Has(key) && table.Texts(key).empty()) table.Refuse(key, "must not be empty; leave it out to mean all");
@@ -132,6 +138,7 @@ class ConfigReader {
     for (const auto& [name, table] : sources) {
       if (table.Has("base")) ReadLocal(name, table);
     }
+    for (const auto& [name, table] : NamedTables(root, "client")) ReadClient(table, config_.clients[name]);
   }
 
  private:
@@ -173,10 +180,7 @@ class ConfigReader {
     listen.tls = TlsAt(table, "tls");
     if (const std::optional<Table> tls = table.Child("tls")) listen.client_ca = PathAt(*tls, "client_ca");
     ReadLimits(table, listen.limits);
-    if (!table.Boolean("trusted_network").value_or(false) && !listen.tls && !listen.endpoint.IsLoopback()) {
-      table.Refuse("listen",
-                   "beyond loopback, keys and rows would travel in the clear; set `tls`, or trusted_network = true");
-    }
+    RefuseIfExposed(table, "listen", listen.endpoint);
   }
 
   AccessConfig ReadAccess(const Table& table) const {
@@ -195,6 +199,8 @@ class ConfigReader {
     host.settings = table.Canonical();
     host.listen.endpoint = {"127.0.0.1", 5000};
     ReadListen(table, host.listen);
+    SetIfGiven(host.stuck_after, table.Parsed("stuck_after", ParseDuration));
+    if (host.stuck_after < absl::Seconds(2)) table.Refuse("stuck_after", "must be at least 2 seconds");
     for (const auto& [name, source] : NamedTables(table)) ReadHostSource(name, source, host.sources[name]);
     if (host.sources.empty()) table.Refuse("source", "[host] needs at least one [host.source.NAME]");
   }
@@ -255,6 +261,10 @@ class ConfigReader {
     if (!table) return;
     director.settings = table->Canonical();
     ReadListen(*table, director.listen);
+    director.console = table->Parsed("console", Endpoint::Parse);
+    if (director.console) RefuseIfExposed(*table, "console", *director.console);
+    if (director.console == director.listen.endpoint) table->Refuse("console", "it needs a port of its own");
+    director.metrics_key = SecretAt(*table, "metrics_key");
     const uint64_t workers = table->Count("workers").value_or(director.workers);
     if (workers < 1 || workers > kMaxWorkers)
       table->Refuse("workers", fmt::format("must be from 1 to {}", kMaxWorkers));
@@ -342,6 +352,24 @@ class ConfigReader {
                                          "have that and its base's read, with before-images",
                                          name));
     }
+  }
+
+  void ReadClient(const Table& table, ClientConfig& client) const {
+    client.source = Lower(table.Text("source").value_or(""));
+    if (!config_.sources.contains(client.source)) table.Refuse("source", "must name a [source.NAME]");
+    client.to = SecretAt(table, "to");
+    if (client.to.empty()) table.Refuse("to", R"(missing; give a target, such as "sqlite:replica.db")");
+    SetIfGiven(client.take_over, table.Boolean("take_over"));
+    SetIfGiven(client.audit_columns, table.Boolean("audit_columns"));
+    SetIfGiven(client.history, table.Boolean("history"));
+    SetIfGiven(client.two_way, table.Boolean("two_way"));
+    SetIfGiven(client.conflicts, table.Text("conflicts"));
+    SetIfGiven(client.keep_revisions, table.Text("keep_revisions"));
+    client.ignore_origin = table.Texts("ignore_origin");
+    for (const char* key : {"conflicts", "keep_revisions", "ignore_origin"}) {
+      if (table.Has(key) && !client.two_way) table.Refuse(key, "needs two_way = true");
+    }
+    client.settings = table.Canonical();
   }
 
   Config& config_;

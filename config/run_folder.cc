@@ -1,7 +1,10 @@
 #include "config/run_folder.h"
 
+#include <absl/time/clock.h>
+
 #include <algorithm>
 
+#include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
 
@@ -63,14 +66,20 @@ Pace RunFolder::pace() const {
 
 void Reporter::Update(pb::ProcessReport report) {
   report.set_process_id(ProcessId());
+  report.set_warnings(WarningCount());
   std::string text = report.SerializeAsString();
   // A report that cannot be written, on a full disk say, must not stop the work that it tells of.
   if (text != written_ && ReplaceFile(file_, text, /*durable=*/false).ok()) written_ = std::move(text);
 }
 
+bool IsOverdue(const pb::ProcessReport& report) {
+  return report.due_by() != 0 && absl::Now() > absl::FromUnixSeconds(report.due_by());
+}
+
 bool IsHealthy(const pb::ProcessReport& report) {
-  return std::ranges::all_of(
-      report.faults(), [](const pb::ProcessReport::Fault& fault) { return fault.passing() || fault.source().empty(); });
+  return !IsOverdue(report) && std::ranges::all_of(report.faults(), [](const pb::ProcessReport::Fault& fault) {
+    return fault.passing() || fault.source().empty();
+  });
 }
 
 void AddFault(const std::string& source, const Status& status, pb::ProcessReport& report) {

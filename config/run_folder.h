@@ -21,7 +21,8 @@ class RunFolder {
   StatusOr<Secret> OwnerToken() const;
   StatusOr<std::string> ServerName() const;
 
-  // A role is "director", "host", "worker-N" or "cache-SOURCE". Its process holds the lock while it runs.
+  // A role is "director", "host", "worker-N", "cache-SOURCE" or "client-NAME". Its process holds the lock while it
+  // runs.
   Path LockOf(const std::string& role) const { return run_ / (role + ".lock"); }
   // Takes the lock, outwaiting a predecessor that has just been killed. The error calls the holder `program`.
   StatusOr<File> Claim(const std::string& role, std::string_view program) const;
@@ -29,6 +30,7 @@ class RunFolder {
   // Running, and past its start.
   bool IsReporting(const std::string& role) const { return IsRunning(role) && Exists(ReportOf(role)); }
   static std::string CacheRole(const std::string& source) { return "cache-" + source; }
+  static std::string ClientRole(const std::string& name) { return "client-" + name; }
 
   Path ReportOf(const std::string& role) const { return run_ / (role + ".report"); }
   // By role, whether or not its process still runs.
@@ -68,6 +70,7 @@ class Reporter {
   std::string written_;
 };
 
+bool IsOverdue(const pb::ProcessReport& report);
 bool IsHealthy(const pb::ProcessReport& report);
 // Does nothing if `status` is OK. kAborted, which means "not yet", is a passing fault.
 void AddFault(const std::string& source, const Status& status, pb::ProcessReport& report);

@@ -40,6 +40,7 @@ constexpr char kEnterprise[] = R"(
 # The director owns the port that clients connect to.
 [director]
 listen = "127.0.0.1:8099"
+# console = "127.0.0.1:8080"       # e.g.; the web console, /metrics and /healthz
 {3}
 
 # A base source: the whole database, cached.
@@ -59,6 +60,11 @@ upstream = {1}
 # select = ["SELECT id, region, amount FROM orders WHERE region = 3"]
 # key = "file:west.key"
 # [source.west.cache]
+
+# A replica that the director keeps in step. For example:
+# [client.reports]
+# source = "west"
+# to = "sqlite:reports.db"
 )";
 
 constexpr char kTls[] = R"(tls = { certificate = "tls/server.pem", key = "tls/server.key" }

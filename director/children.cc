@@ -96,6 +96,29 @@ std::vector<Child*> WorkerPool::children() {
   return all;
 }
 
+void OrderedCaching::Order(const Config& config, const std::string& source, const std::vector<std::string>& range) {
+  std::vector<std::string> words = {"cache", source};
+  words.insert(words.end(), range.begin(), range.end());
+  const std::lock_guard lock(mutex_);
+  ordered_.emplace_back("caching of " + source, ChildCommand(config, "dbenterprise", words), config.directory());
+}
+
+void OrderedCaching::Tend() {
+  started_.remove_if([](Child& child) { return !child.Running(); });
+  const std::lock_guard lock(mutex_);
+  for (Child& child : ordered_) {
+    if (const Status status = child.Start(); !status.ok()) LogWarning("{}", Message(status));
+  }
+  started_.splice(started_.end(), ordered_);
+}
+
+std::vector<Child*> OrderedCaching::children() {
+  std::vector<Child*> all;
+  all.reserve(started_.size());
+  for (Child& child : started_) all.push_back(&child);
+  return all;
+}
+
 NoticeJob::NoticeJob(const Config& config, const SourceConfig& source, Kind kind)
     : run_(config),
       source_(source.name),

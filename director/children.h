@@ -3,6 +3,8 @@
 
 #include <absl/time/time.h>
 
+#include <list>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,6 +66,20 @@ class WorkerPool {
 
   std::vector<Worker> workers_;
   size_t next_ = 0;
+};
+
+// Cache commands that the console asks for.
+class OrderedCaching {
+ public:
+  // Any thread may call this one. A child lives no longer than the thread that starts it, so Tend does that.
+  void Order(const Config& config, const std::string& source, const std::vector<std::string>& range);
+  void Tend();
+  std::vector<Child*> children();
+
+ private:
+  std::mutex mutex_;
+  std::list<Child> ordered_;  // Guarded by mutex_.
+  std::list<Child> started_;
 };
 
 // Runs a command for a source's notices, one run at a time. Those that come meanwhile are merged into one more run.

@@ -15,6 +15,7 @@ constexpr absl::Duration kSettlingTime = absl::Milliseconds(50);
 
 Status CheckSecrets(const Config& config) {
   DBE_TRY(CheckTls(config.director.listen));
+  DBE_TRY(Within("metrics_key", config.director.metrics_key.RevealKey().status()));
   for (const auto& [name, source] : config.sources) {
     DBE_TRY(Within(name, source.access.key.RevealKey().status()));
     DBE_TRY(Within(name, source.upstream.key.RevealKey().status()));
@@ -49,9 +50,10 @@ void ConfigKeeper::WarnOfUnfitFilters() const {
   }
 }
 
-Status ConfigKeeper::Accept(const std::string& text) {
-  DBE_ASSIGN(Config next, ParseConfig(text, current_->file));
-  if (next.data_directory != current_->data_directory || next.director.settings != current_->director.settings) {
+StatusOr<Config> ConfigKeeper::Check(const std::string& text) const {
+  const std::shared_ptr<const Config> now = current();
+  DBE_ASSIGN(Config next, ParseConfig(text, now->file));
+  if (next.data_directory != now->data_directory || next.director.settings != now->director.settings) {
     return Refused("a change to data_directory or [director] needs a restart");
   }
   if (next.sources.empty()) return Invalid("it has no [source.NAME]");
@@ -59,12 +61,17 @@ Status ConfigKeeper::Accept(const std::string& text) {
   SourceStacks stacks;
   DBE_TRY(stacks.Configure(next));
   // A changed host may bring the tables that a filter names.
-  const bool same_host = next.host.value_or(HostConfig()).settings == current_->host.value_or(HostConfig()).settings;
+  const bool same_host = next.host.value_or(HostConfig()).settings == now->host.value_or(HostConfig()).settings;
   for (const auto& [name, source] : next.sources) {
-    const auto old = current_->sources.find(name);
-    if (same_host && source.is_local() && (old == current_->sources.end() || old->second.settings != source.settings))
+    const auto old = now->sources.find(name);
+    if (same_host && source.is_local() && (old == now->sources.end() || old->second.settings != source.settings))
       DBE_TRY(CheckFilter(stacks, name));
   }
+  return next;
+}
+
+Status ConfigKeeper::Accept(const std::string& text) {
+  DBE_ASSIGN(Config next, Check(text));
   DBE_TRY(ReplaceFile(RunFolder(next).AcceptedConfig(), text));
   const std::lock_guard lock(mutex_);
   current_ = std::make_shared<Config>(std::move(next));

@@ -21,7 +21,8 @@ class ConfigKeeper {
   // True if the file has changed and the change is accepted.
   bool Reload();
 
-  // Any thread may call it.
+  // Any thread may call these. Check says whether a new text would be accepted.
+  StatusOr<Config> Check(const std::string& text) const;
   std::shared_ptr<const Config> current() const;
   Status fault() const { return fault_.status(); }
 

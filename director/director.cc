@@ -9,6 +9,7 @@
 #include "cache/offload.h"
 #include "director/children.h"
 #include "director/config_keeper.h"
+#include "director/console/console.h"
 #include "enterprise/mender.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -62,6 +63,10 @@ std::map<std::string, Crew> CrewsFor(const Config& config) {
     if (start == CacheConfig::Start::kNotify) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kCache);
     if (!source.on_notify.empty()) crew.jobs.emplace_back(config, source, NoticeJob::Kind::kOnNotify);
   }
+  for (const auto& [name, client] : config.clients) {
+    const std::string role = RunFolder::ClientRole(name);
+    crews[role] = {client.settings, Child(role, ChildCommand(config, "dbclient", {"keep", name}), config.directory())};
+  }
   return crews;
 }
 
@@ -98,6 +103,10 @@ class Director {
     reporter_.Update({});
     if (config->host) DBE_TRY(AwaitHost());
     DBE_TRY(listener.Listen());
+    std::unique_ptr<Console> console;
+    if (config->director.console) {
+      DBE_ASSIGN(console, Console::Start(keeper_, ordered_));
+    }
     DBE_TRY(StartLogFile(config->log_directory(), "director"));
     LogInfo("listening on {} with {}", config->director.listen.endpoint.ToString(),
             Count(config->sources.size(), "source"));
@@ -162,11 +171,14 @@ class Director {
       if (crew.steady) crew.steady->KeepRunning(run_);
       for (NoticeJob& job : crew.jobs) job.Tend();
     }
+    ordered_.Tend();
     if (absl::Now() >= next_damage_check_) StartMenders();
     for (Child* worker : workers_.children()) worker->Running();
     pb::ProcessReport report;
     AddFault("", Within("configuration", keeper_.fault()), report);
     AddFault("", retention_fault_.status(), report);
+    if (crews_.contains("host") && !run_.IsRunning("host"))
+      AddFault("host", Unavailable("it is not running; see its log"), report);
     reporter_.Update(std::move(report));
   }
 
@@ -185,6 +197,7 @@ class Director {
   // The host goes last, since workers may need it to reach a quiet point.
   void Stop() {
     std::vector<Child*> first = workers_.children();
+    std::ranges::copy(ordered_.children(), std::back_inserter(first));
     std::vector<Child*> last;
     for (auto& [role, crew] : crews_)
       std::ranges::copy(crew.children(), std::back_inserter(role == "host" ? last : first));
@@ -200,6 +213,7 @@ class Director {
   Reporter reporter_;
   WorkerPool workers_;
   std::map<std::string, Crew> crews_;  // By role.
+  OrderedCaching ordered_;
   bool at_once_ = false;
   Fault retention_fault_{"retention"};
   absl::Time next_damage_check_;

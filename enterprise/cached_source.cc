@@ -137,6 +137,8 @@ StatusOr<LayoutList> CachedSource::Layouts(Freshness freshness) {
 StatusOr<Position> CachedSource::Barrier(const Cancelled& cancelled) {
   if (!only()) {
     DBE_ASSIGN(const Position barrier, behind_->Barrier(cancelled));
+    // A filter that no longer fits stops the cache, which would never get there.
+    if (role_ == Role::kLocalWithLookups) DBE_TRY(behind_->Layouts(Freshness::kLatest).status());
     // A cache can have more than a mirror that has taken its host's place.
     const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
     return tip && tip->end.identity == barrier.identity && tip->end.location > barrier.location ? tip->end : barrier;

@@ -104,7 +104,7 @@ Status Cacher::Suspecting(const Status& status) {
   return Error(kMendingDue, "{}", Message(status));
 }
 
-Status Cacher::ExtractFor(const Filter& filter, ExtractSink& sink) {
+Status Cacher::ExtractFor(const Filter& filter, bool fresh, ExtractSink& sink) {
   const ExtractStore extracts(folder_);
   ExtractOptions options = {.cancelled = WhenStopping()};
   options.accepts = [&](const LayoutList& layouts) {
@@ -113,7 +113,7 @@ Status Cacher::ExtractFor(const Filter& filter, ExtractSink& sink) {
   DBE_ASSIGN(const File lock, extracts.Lock(options.cancelled));
   DBE_ASSIGN(const Position earliest, folder_.Earliest());
   DBE_ASSIGN(std::optional<FrameFileReader> extract, extracts.Find(earliest.identity, earliest.location.afn, options));
-  if (!extract) {
+  if (fresh || !extract) {
     options.fresh = true;
     DBE_ASSIGN(extract, extracts.Take(*upstream_, options));
   }
@@ -303,6 +303,7 @@ Status Cacher::Pump(Location barrier) {
     DBE_ASSIGN(const bool took, TakeFrames(*feed, position));
     const absl::Time now = absl::Now();
     if (took || holding_) last_news = now;
+    if (!holding_ && feed->caught_up()) last_caught_up_ = now;
     if (took || feed->caught_up()) retrier_.Progressed();
     DBE_ASSIGN(const absl::Time base_due, base_->Publish(now));
     DBE_ASSIGN(const bool built, feeds_locals_from_base() && !holding_ ? locals_->CatchUpFromBase() : false);
@@ -366,6 +367,7 @@ void Cacher::Report() {
   pb::ProcessReport report;
   report.set_paused(holding_ || (pace_ != Pace::kRun && !connection_.ok()));
   report.set_reads_by(std::string(reads_by_));
+  if (absl::Now() - last_caught_up_ > absl::Seconds(2)) report.set_behind_since(absl::ToUnixSeconds(last_caught_up_));
   AddFault(source_.name, connection_, report);
   if (locals_) locals_->Report(report);
   reporter_.Update(std::move(report));

@@ -39,7 +39,7 @@ class Cacher {
   Status OpenCaches();
   Status Suspecting(const Status& status);
   Status Mend();
-  Status ExtractFor(const Filter& filter, ExtractSink& sink);
+  Status ExtractFor(const Filter& filter, bool fresh, ExtractSink& sink);
   Status CatchUpLocals();
   Status Attempt();
   Status CheckLineage(const Identity& upstream) const;
@@ -87,6 +87,7 @@ class Cacher {
   bool inside_transaction_ = false;
   uint32_t written_last_afn_ = 0;
   Location acknowledged_;
+  absl::Time last_caught_up_ = began_;
   absl::Time last_upkeep_;
   absl::Time last_sync_;
   absl::Time last_review_;

@@ -59,6 +59,7 @@ Status Scrub(const Config& config, const std::string& source, bool suspects_only
 Status DumpFile(const Path& file);
 Status Pause(const Config& config, bool now);
 Status Resume(const Config& config);
+Status PrintConsoleLink(const Config& config);
 Status Quit(const Config& config, bool now);
 
 // For the director's children. Both run until a signal stops them.

@@ -1,4 +1,4 @@
-// dbenterprise pause, resume, quit and forget.
+// dbenterprise pause, resume, quit, forget and console.
 #include <absl/time/clock.h>
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "config/run_folder.h"
 #include "enterprise/commands.h"
+#include "enterprise/console_pass.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -34,7 +35,7 @@ Status ChangePace(const Config& config, Pace pace) {
   const RunFolder run(config);
   DBE_TRY(run.SetPace(pace));
   return AwaitProcesses(run, [&](const std::string& role, const pb::ProcessReport& report) {
-    return role != "host" && role != "director" && report.paused() != (pace != Pace::kRun);
+    return (role.starts_with("cache-") || role.starts_with("worker-")) && report.paused() != (pace != Pace::kRun);
   });
 }
 
@@ -103,6 +104,16 @@ Status ForgetReader(const Config& config, const std::string& source, const std::
         "{} has no reader named {}; `dbenterprise status` lists them, each under the source that holds files for it",
         Lower(source), reader);
   PrintLine("{}: forgot {}, and removed {}", Lower(source), reader, Count(removed, "audit file"));
+  return Ok();
+}
+
+Status PrintConsoleLink(const Config& config) {
+  if (!config.director.console)
+    return Invalid(R"(the console is off; add console = "127.0.0.1:8080" to [director], and restart it)");
+  DBE_ASSIGN(const Secret owner_token, RunFolder(config).OwnerToken());
+  DBE_ASSIGN(const std::string pass, IssuePass(owner_token, PassKind::kLink));
+  PrintLine("{}://{}/#pass={}", config.director.listen.tls ? "https" : "http",
+            config.director.console->ForDialing().ToString(), pass);
   return Ok();
 }
 

@@ -29,6 +29,7 @@ void LocalCaches::ForEachOpen(absl::FunctionRef<Status(Local&)> work) {
   for (Local& local : locals_) {
     if (!local.sink) continue;
     if (const Status status = work(local); !status.ok()) {
+      local.outdated = absl::IsInvalidArgument(status) && local.config.filter->has_lookups();
       SetFault(local, status);
       local.sink->Rewind().IgnoreError();
       local.sink.reset();
@@ -53,7 +54,7 @@ Status LocalCaches::Open(Local& local, const Position& earliest, bool rebuild) {
   if (!local.sink) {
     DBE_ASSIGN(local.sink, CacheSink::Open(folder, local.config.filter, [this](uint32_t) { return current_; }));
   }
-  const bool follows = local.sink->Follows(earliest.identity);
+  const bool follows = !local.outdated && local.sink->Follows(earliest.identity);
   if (!follows || local.sink->end() < earliest.location ||
       (rebuild && !local.config.filter->has_lookups() &&
        folder.Earliest().value_or(earliest).location > earliest.location)) {
@@ -62,8 +63,10 @@ Status LocalCaches::Open(Local& local, const Position& earliest, bool rebuild) {
               follows ? "its base starts elsewhere now" : "its filter or its base has changed");
     }
     const Filter& filter = *local.config.filter;
-    DBE_TRY(filter.has_lookups() ? local.sink->StartFrom([&](ExtractSink& sink) { return extractor_(filter, sink); })
-                                 : local.sink->Start(earliest));
+    DBE_TRY(filter.has_lookups()
+                ? local.sink->StartFrom([&](ExtractSink& sink) { return extractor_(filter, local.outdated, sink); })
+                : local.sink->Start(earliest));
+    local.outdated = false;
   }
   return NoteAsReader(local);
 }

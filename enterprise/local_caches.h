@@ -18,7 +18,7 @@ namespace dbe {
 class LocalCaches {
  public:
   // Gives an extract of the base that the filter fits, and after which the base cache has the audit.
-  using Extractor = std::function<Status(const Filter&, ExtractSink&)>;
+  using Extractor = std::function<Status(const Filter&, bool fresh, ExtractSink&)>;
 
   // `base` and `current`, the base's current layouts, must outlive it.
   LocalCaches(const Config& config, const SourceConfig& base_config, CacheSink& base, const LayoutList& current,
@@ -53,6 +53,7 @@ class LocalCaches {
     std::unique_ptr<CacheSink> sink;  // Null while it is set aside.
     Fault fault;
     Location noted;
+    bool outdated = false;  // Its lookups have met audit that they do not fit, and must start after that.
   };
 
   Status Open(Local& local, const Position& earliest, bool rebuild);

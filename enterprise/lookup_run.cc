@@ -5,6 +5,16 @@
 #include "audit/frame_codec.h"
 
 namespace dbe {
+namespace {
+
+bool ReusesColumnName(const Layout& former, const Layout& next) {
+  return std::ranges::any_of(next.columns(), [&](const pb::Column& column) {
+    const auto namesake = std::ranges::find(former.columns(), column.name(), &pb::Column::name);
+    return namesake != former.columns().end() && namesake->id() != column.id();
+  });
+}
+
+}  // namespace
 
 StatusOr<std::unique_ptr<LookupRun>> LookupRun::Open(const Path& folder, FilterPtr filter,
                                                      FilterRun::CurrentLayouts current) {
@@ -24,6 +34,14 @@ StatusOr<LookupRoles*> LookupRun::RolesOf(const LayoutPtr& layout) {
 }
 
 Status LookupRun::Adopt(const LayoutPtr& layout, const LookupRoles& roles) {
+  for (const LookupRoles::Supply& supply : roles.supplies) {
+    const size_t table = state_->TableLookedIn(supply.lookup);
+    const LayoutPtr former = state_->LayoutOf(table);
+    if (former && former->id() == layout->id()) continue;
+    // Its rows are not kept, so they cannot be counted again by another column's values.
+    if (former && ReusesColumnName(*former, *layout)) return Invalid("a column of {} was replaced", layout->dataset());
+    DBE_TRY(state_->SetLayout(table, layout));
+  }
   const LayoutPtr& known = state_->LayoutOf(roles.first_lookup);
   if (roles.probes.empty() || (known && known->id() == layout->id())) return Ok();
   DBE_TRY(state_->CreateRows(roles));
@@ -31,8 +49,8 @@ Status LookupRun::Adopt(const LayoutPtr& layout, const LookupRoles& roles) {
 }
 
 Status LookupRun::Keep(const Update& update, const Images& images, const LookupRoles& roles) {
-  if (roles.probes.empty()) return Ok();
   DBE_TRY(Adopt(images.layout, roles));
+  if (roles.probes.empty()) return Ok();
   if (update.type == UpdateType::kPurge || update.type == UpdateType::kDrop)
     return state_->RemoveRows(roles.first_lookup);
   if (HasBefore(update.type)) DBE_TRY(state_->RemoveRow(roles.first_lookup, images, update.before_row()));

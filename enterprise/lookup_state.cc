@@ -47,7 +47,7 @@ StatusOr<std::unique_ptr<LookupState>> LookupState::Open(const Path& folder, siz
     CREATE TABLE IF NOT EXISTS layouts (number INTEGER PRIMARY KEY, layout BLOB);
     BEGIN)"));
   state->counts_.resize(lookups);
-  state->layouts_.resize(lookups);
+  state->layouts_.resize(2 * lookups);
   DBE_ASSIGN(const int64_t version, state->database_.QueryInteger("PRAGMA user_version"));
   DBE_TRY(version == kStateVersion ? state->Load() : state->Clear());
   return state;

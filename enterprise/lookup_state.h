@@ -32,6 +32,8 @@ class LookupState {
 
   // A filtered table goes by the number of its first lookup. Its layout is null until it has been set.
   const LayoutPtr& LayoutOf(size_t table) const { return layouts_[table]; }
+  // The number of the table that a lookup looks in, for these two.
+  size_t TableLookedIn(size_t lookup) const { return counts_.size() + lookup; }
   Status SetLayout(size_t table, const LayoutPtr& layout);
   Status CreateRows(const LookupRoles& roles);
   Status AddRow(const LookupRoles& roles, const Images& images, uint32_t row);

@@ -50,6 +50,24 @@ void AddMovingCommands(dbe::Program& program, MovingOptions& options) {
           {"dbenterprise copy shop:unloads/2026 .", "dbenterprise copy job.txt shop:inbox/JOB --record-length 80"});
 }
 
+void AddControls(dbe::Program& program, bool& now) {
+  program
+      .AddControl("console", "Print a link that signs in to the web console; it works for ten minutes",
+                  dbe::PrintConsoleLink)
+      .Examples({"dbenterprise console"});
+  program
+      .AddControl("pause", "Hold caching and serving at the next quiet point",
+                  [&](const Config& config) { return Pause(config, now); })
+      .Flag("--now", now, "Even inside a transaction")
+      .Examples({"dbenterprise pause"});
+  program.AddControl("resume", "Go on after pause", dbe::Resume).Examples({"dbenterprise resume"});
+  program
+      .AddControl("quit", "Stop the director and any caching at the next quiet point",
+                  [&](const Config& config) { return Quit(config, now); })
+      .Flag("--now", now, "Even inside a transaction; nothing is lost")
+      .Examples({"dbenterprise quit", "dbenterprise quit --now"});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -107,17 +125,7 @@ int main(int argc, char** argv) {
       .Required("SOURCE", source, "The source that status lists it under")
       .Required("READER", name, "Its name")
       .Examples({"dbenterprise forget west reports"});
-  program
-      .AddControl("pause", "Hold caching and serving at the next quiet point",
-                  [&](const Config& config) { return Pause(config, now); })
-      .Flag("--now", now, "Even inside a transaction")
-      .Examples({"dbenterprise pause"});
-  program.AddControl("resume", "Go on after pause", dbe::Resume).Examples({"dbenterprise resume"});
-  program
-      .AddControl("quit", "Stop the director and any caching at the next quiet point",
-                  [&](const Config& config) { return Quit(config, now); })
-      .Flag("--now", now, "Even inside a transaction; nothing is lost")
-      .Examples({"dbenterprise quit", "dbenterprise quit --now"});
+  AddControls(program, now);
 
   program.Add("worker", "", [&](const Config& config) { return RunWorker(config, name); })
       .Required("ROLE", name, "")

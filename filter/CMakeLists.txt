@@ -1,1 +1,1 @@
-dbe_folder(filter USES dbe_audit PkgConfig::RE2 PkgConfig::OPENSSL ${PG_QUERY})
+dbe_folder(filter USES dbe_audit PkgConfig::RE2 ${PG_QUERY})

@@ -1,6 +1,5 @@
 // Terms that convert and mask values.
 #include <absl/strings/escaping.h>
-#include <openssl/evp.h>
 
 #include <array>
 #include <cmath>
@@ -9,6 +8,7 @@
 #include "filter/decimal.h"
 #include "filter/kernel.h"
 #include "filter/literal.h"
+#include "platform/digest.h"
 
 namespace dbe {
 namespace {
@@ -88,15 +88,6 @@ bool AddCast(const Cell& cell, const CastType& to, Column& out) {
 TermPtr CastTerm(TermPtr operand, CastType to) {
   return CellByCell(to.type, std::move(operand),
                     [to](const Cell& cell, Column& out) { return AddCast(cell, to, out); });
-}
-
-std::string KeyedHash(std::string_view key, std::string_view text) {
-  std::array<unsigned char, 32> digest = {};
-  const bool made = EVP_Q_mac(nullptr, "HMAC", nullptr, "SHA256", nullptr, key.data(), key.size(),
-                              reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(),
-                              digest.size(), nullptr) != nullptr;
-  DBE_CHECK(made, "OpenSSL has no HMAC-SHA-256");
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 TermPtr HashTerm(TermPtr operand, std::string key) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "filter/terms.h"
+#include "platform/digest.h"
 #include "platform/text.h"
 
 namespace dbe {

@@ -52,8 +52,6 @@ struct CastType {
 };
 // A value that does not convert gives null.
 TermPtr CastTerm(TermPtr operand, CastType to);
-// HMAC-SHA-256, in hexadecimal.
-std::string KeyedHash(std::string_view key, std::string_view text);
 // Both take text.
 TermPtr HashTerm(TermPtr operand, std::string key);
 TermPtr LastTerm(TermPtr operand, size_t characters);

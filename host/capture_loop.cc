@@ -46,6 +46,19 @@ CaptureLoop::~CaptureLoop() {
   waker_.Wake();
 }
 
+Status CaptureLoop::fault(absl::Duration stuck_after) const {
+  DBE_TRY(fault_.status());
+  const absl::Time limit = absl::Now() - stuck_after;
+  if (absl::FromUnixMicros(last_turn_) > limit) return Ok();
+  const TrailFolder folder(config_.folder);
+  DBE_ASSIGN(const std::vector<uint32_t> afns, folder.ListAuditFiles());
+  if (!afns.empty() && Inspect(folder.AuditFile(afns.back())).value_or(FileFacts()).modified > limit) return Ok();
+  return Unavailable(
+      "capture is stuck: it has waited over {} for the database or the disk. Look for locks and long transactions "
+      "there",
+      absl::FormatDuration(stuck_after));
+}
+
 Status CaptureLoop::Perform(Work work, const Cancelled& cancelled) {
   const auto task = std::make_shared<Task>(Task{std::move(work), std::nullopt});
   std::unique_lock lock(mutex_);
@@ -143,6 +156,7 @@ Status CaptureLoop::RunConnected(const std::stop_token& stop) {
   DBE_ASSIGN(const std::unique_ptr<Capture> capture, engine_->Connect({*journal, waker_, stop}));
   absl::Time next_file_check;
   while (!stop.stop_requested()) {
+    last_turn_ = absl::ToUnixMicros(absl::Now());
     const Status tasks = RunTasks(*capture, *journal);
     if (!absl::IsAborted(tasks)) DBE_TRY(tasks);
     if (absl::Now() >= next_file_check) {

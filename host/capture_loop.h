@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/time/clock.h>
+
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -26,7 +29,8 @@ class CaptureLoop {
   StatusOr<Extraction> OpenExtraction(const ExtractOptions& options);
 
   const Engine& engine() const { return *engine_; }
-  Status fault() const { return fault_.status(); }
+  // Also fails if the thread has neither come round nor written anything for so long.
+  Status fault(absl::Duration stuck_after) const;
 
  private:
   struct Task;
@@ -43,6 +47,7 @@ class CaptureLoop {
   const std::unique_ptr<Engine> engine_;
   Waker waker_;
   Fault fault_;
+  std::atomic<int64_t> last_turn_ = absl::ToUnixMicros(absl::Now());
 
   std::mutex mutex_;
   std::condition_variable task_ended_;

@@ -10,8 +10,8 @@ namespace dbe {
 
 // A name, for the rest of the transaction.
 inline constexpr std::string_view kWriterPrefix = "dbenterprise.writer";
-// A serialized Origin, which gets the transaction's next number, from 0. Updates without a stamp are side effects of
-// the first.
+// A serialized Origin, which gets the transaction's next number, from 0. Updates without a stamp, such as
+// a foreign key's cascade, are the database's own.
 inline constexpr std::string_view kOriginPrefix = "dbenterprise.origin";
 // "NUMBER VERSION", for the update just before it. A RETURNING clause can send one for each row of a set.
 inline constexpr std::string_view kStampPrefix = "dbe.stamp";

@@ -112,9 +112,12 @@ Status RunHost(const Config& config) {
       stop, listener.socket(), [&] { server->Adopt(listener.Accept()); },
       [&] {
         pb::ProcessReport report = server->Tend();
-        for (const auto& [name, source] : sources) AddFault(name, source->loop().fault(), report);
+        for (const auto& [name, source] : sources)
+          AddFault(name, source->loop().fault(config.host->stuck_after), report);
         for (const auto& [name, housekeeper] : housekeepers) AddFault(name, housekeeper.fault(), report);
         server->SetHealthy(IsHealthy(report));
+        if (config.host->stuck_after != absl::InfiniteDuration())
+          report.set_due_by(absl::ToUnixSeconds(absl::Now() + config.host->stuck_after));
         reporter.Update(std::move(report));
       });
   LogInfo("stopping");

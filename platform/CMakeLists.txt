@@ -1,2 +1,2 @@
 dbe_folder(platform USES absl::statusor absl::strings absl::time absl::flat_hash_map absl::flat_hash_set
-  Boost::filesystem spdlog::spdlog Threads::Threads)
+  Boost::filesystem PkgConfig::OPENSSL spdlog::spdlog Threads::Threads)

@@ -140,10 +140,16 @@ StatusOr<std::string> ReadFile(const Path& path, uint64_t limit_bytes) {
   return contents;
 }
 
-Status ReplaceFile(const Path& path, std::string_view contents, bool durable) {
+namespace {
+
+Status Replace(const Path& path, std::string_view contents, bool durable, const struct stat* like) {
   const Path temporary = path.string() + "." + RandomHex(4) + ".tmp";
   const auto write = [&]() -> Status {
     DBE_ASSIGN(const File file, File::Open(temporary, File::Mode::kReplace));
+    if (like != nullptr) {
+      std::ignore = ::chown(temporary.c_str(), like->st_uid, like->st_gid);
+      DBE_TRY(Outcome(::chmod(temporary.c_str(), like->st_mode) == 0, "replace", path));
+    }
     DBE_TRY(file.WriteAt(0, contents));
     if (!durable) return Outcome(::rename(temporary.c_str(), path.c_str()) == 0, "replace", path);
     DBE_TRY(file.Sync());
@@ -152,6 +158,18 @@ Status ReplaceFile(const Path& path, std::string_view contents, bool durable) {
   Status status = write();
   if (!status.ok()) Remove(temporary).IgnoreError();
   return status;
+}
+
+}  // namespace
+
+Status ReplaceFile(const Path& path, std::string_view contents, bool durable) {
+  return Replace(path, contents, durable, nullptr);
+}
+
+Status RewriteFile(const Path& path, std::string_view contents) {
+  struct stat facts = {};
+  DBE_TRY(Outcome(::stat(path.c_str(), &facts) == 0, "replace", path));
+  return Replace(path, contents, /*durable=*/true, &facts);
 }
 
 Status Touch(const Path& path) {

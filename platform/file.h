@@ -75,6 +75,8 @@ class File {
 StatusOr<std::string> ReadFile(const Path& path, uint64_t limit_bytes = 64 << 20);
 // Readers see the old contents or the new. With `durable`, so does a restart after a power loss.
 Status ReplaceFile(const Path& path, std::string_view contents, bool durable = true);
+// The same for a user's file, which keeps its permissions and, where that is allowed, its owner.
+Status RewriteFile(const Path& path, std::string_view contents);
 // Makes an empty file, and its folder, unless it exists. Durable when it returns.
 Status Touch(const Path& path);
 // Durable when it returns.

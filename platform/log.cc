@@ -4,6 +4,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <cstdlib>
 
 namespace dbe {
@@ -11,6 +12,8 @@ namespace {
 
 constexpr size_t kLogFileBytes = 10 << 20;
 constexpr size_t kOlderLogFiles = 4;
+
+std::atomic<uint64_t> warnings = 0;
 
 spdlog::logger& Logger() {
   // Never destroyed: library threads may log while the process exits.
@@ -42,8 +45,11 @@ Status StartLogFile(const Path& directory, const std::string& role, bool stamp_t
 
 void Log(LogLevel level, const std::string& message) {
   constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  if (level != LogLevel::kInfo) ++warnings;
   Logger().log(kLevels[static_cast<int>(level)], message);
 }
+
+uint64_t WarningCount() { return warnings; }
 
 void FailCheck(const char* file, int line, const char* condition, const std::string& values) {
   Log(LogLevel::kError, fmt::format("internal error at {}:{}: expected {}; {}", file, line, condition, values));

@@ -15,6 +15,8 @@ enum class LogLevel { kInfo, kWarning, kError };
 Status StartLogFile(const Path& directory, const std::string& role, bool stamp_terminal = true);
 
 void Log(LogLevel level, const std::string& message);
+// Of warnings and errors, in this process.
+uint64_t WarningCount();
 
 template <typename... Args>
 void LogInfo(fmt::format_string<Args...> format, Args&&... args) {

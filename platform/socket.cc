@@ -193,4 +193,9 @@ Descriptor SocketChannel::Receive() const {
   }
 }
 
+void AllowRebinding(int socket) {
+  const int on = 1;
+  ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+}
+
 }  // namespace dbe

@@ -33,6 +33,9 @@ class Network {
   size_t bits_ = 0;
 };
 
+// For a library's listening socket: its port can be taken again at once after a restart, but is never shared.
+void AllowRebinding(int socket);
+
 class Listener {
  public:
   // Claims the port. Connections are refused until Listen.

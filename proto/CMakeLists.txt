@@ -1,6 +1,6 @@
 set(protos "")
 set(generated "")
-foreach(name audit storage replication control record_files transfer)
+foreach(name audit storage replication control record_files transfer console)
   list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/dbenterprise/v1/${name}.proto)
   foreach(suffix pb.h pb.cc grpc.pb.h grpc.pb.cc)
     list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/dbenterprise/v1/${name}.${suffix})
@@ -14,7 +14,7 @@ add_custom_command(
   DEPENDS ${protos})
 add_custom_target(dbe_proto_sources DEPENDS ${generated})
 
-list(FILTER generated EXCLUDE REGEX "(audit|storage|record_files)\\.grpc")  # They have no service.
+list(FILTER generated EXCLUDE REGEX "(audit|storage|record_files|console)\\.grpc")  # They have no service.
 add_library(dbe_proto STATIC ${generated})
 add_dependencies(dbe_proto dbe_proto_sources)
 target_include_directories(dbe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,29 +4,18 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <grpcpp/server_context.h>
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
 
+#include "platform/digest.h"
 #include "platform/log.h"
 #include "platform/text.h"
 #include "rpc/grpc_status.h"
 
 namespace dbe {
 namespace {
-
-// Digests have one length, so the time taken tells nothing of a key's.
-bool SameKey(std::string_view a, std::string_view b) {
-  const auto digest = [](std::string_view key) {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes = {};
-    SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), bytes.data());
-    return bytes;
-  };
-  return CRYPTO_memcmp(digest(a).data(), digest(b).data(), SHA256_DIGEST_LENGTH) == 0;
-}
 
 // From "ipv4:1.2.3.4:5" or "ipv6:%5B::1%5D:5".
 Endpoint EndpointOf(const std::string& peer) {

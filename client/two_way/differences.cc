@@ -74,9 +74,9 @@ StatusOr<Compared> CompareSites(Sites& sites, const std::stop_token& stop, std::
               Count(count[0], "row"), kKinds[0], count[1], kKinds[1], count[2], kKinds[2]);
   }
   PrintLine("{}: {}", sites.incoming().name,
-            counts.empty()
-                ? "the shared tables are equal at the start"
-                : "those rows stay as they are until they are next written; `dbclient revisions` lists them");
+            counts.empty() ? "the shared tables are equal at the start"
+                           : "unless updates are on their way, those rows stay so until they are next written; "
+                             "`dbclient revisions` lists them");
   return compared;
 }
 

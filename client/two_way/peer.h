@@ -89,7 +89,7 @@ class Peer {
   // Locks the rows that have these rows' keys, and passes on each with its index and a cell for each shared column.
   virtual Status Read(const SharedTable& table, std::span<const RowRef> keys,
                       absl::FunctionRef<void(size_t, std::span<const Cell>)> take) = 0;
-  // For the rest of the transaction. The first is that of side effects.
+  // For the rest of the transaction.
   virtual StatusOr<size_t> AddOrigin(const pb::Origin& origin) = 0;
   // Each key comes once. kFailedPrecondition means that the database refuses them together.
   virtual Status Apply(std::span<const Write> writes) = 0;

@@ -29,13 +29,25 @@ void TwoWayReceiver::CheckRule(const pb::Origin& echo) {
 
 Status TwoWayReceiver::TakeMarker(const Batch& batch, const Update& update) {
   tables_changed_ |= update.type == UpdateType::kLayout;
-  if (update.type != UpdateType::kPurge || batch.LocationOf(update) < options_.reloads_ignored_to) return Ok();
+  if (update.type != UpdateType::kPurge) return Ok();
+  first_load_.clear();
+  if (batch.LocationOf(update) < options_.reloads_ignored_to) return Ok();
   const LayoutPtr& layout = batch.images[update.images].layout;
+  const std::string mark = TableMark(*layout);
+  Versions known = new_tables_;
+  DBE_TRY(peer_.LoadVersions({mark}, known));
   DBE_ASSIGN(const SharedTable* table, sites_.TableFor(layout, /*of_own=*/false));
+  if (!known.contains(mark)) {
+    if (table == nullptr)
+      LogWarning("the target has no table {}, so its updates do not travel until it has", layout->dataset());
+    new_tables_[mark] = {0, sites_.incoming().lineage};
+    first_load_ = layout->dataset();
+    return Ok();
+  }
   if (table == nullptr) return Ok();
   return Refused(
-      "{} was truncated or reloaded at {}, which cannot be settled row by row. Make the same change at both sites, "
-      "then run this once with --clone, which reports what differs",
+      "{} was truncated, or reloaded after a change that the log does not describe, such as a new default, at {}. That "
+      "does not travel: see that both sites have had it, then run this once with --clone, which reports what differs",
       layout->dataset(), batch.LocationOf(update));
 }
 
@@ -45,8 +57,8 @@ Status TwoWayReceiver::TakeOne(const Batch& batch, const Update& update, int64_t
   DBE_ASSIGN(const SharedTable* table, sites_.TableFor(images.layout, /*of_own=*/false));
   const Provenance from = sites_.ProvenanceOf(batch, update, commit_time, /*of_own=*/false);
   skipped_ |= table == nullptr;
-  if (table == nullptr || update.type == UpdateType::kExtract || from.kind == Provenance::Kind::kSideEffect)
-    return Ok();
+  const bool is_reloaded = update.type == UpdateType::kExtract && images.layout->dataset() != first_load_;
+  if (table == nullptr || is_reloaded || from.kind == Provenance::Kind::kSideEffect) return Ok();
   KeyChange change = {
       table, table->KeyOf(images, HasAfter(update.type) ? update.after_row() : update.row, /*of_own=*/false),
       {},    {},
@@ -63,7 +75,10 @@ Status TwoWayReceiver::TakeOne(const Batch& batch, const Update& update, int64_t
     if (from.via == here) CheckRule(*from.origin);
     if (is_echo && from.site == here) state_.seen = std::max(state_.seen, from.time);
     change.loops_back = is_echo && !from.origin->loopback().empty() && HasAfter(update.type) && !table->key.empty();
-    if (change.loops_back) changes_.push_back(std::move(change));
+    change.restates = !change.loops_back && is_echo && from.site == here && HasAfter(update.type) &&
+                      !table->key.empty() && table->own->engine() != table->source->engine() &&
+                      table->own->engine() == "sqlite";
+    if (change.loops_back || change.restates) (change.restates ? restated_ : changes_).push_back(std::move(change));
     return Ok();
   }
   const auto has_null_key = [&](RowRef row) {
@@ -71,10 +86,11 @@ Status TwoWayReceiver::TakeOne(const Batch& batch, const Update& update, int64_t
              return row.At(table->columns[column]).tag == Tag::kNull;
            });
   };
-  if ((table->key.empty() && update.type != UpdateType::kCreate) || has_null_key(change.before) ||
-      has_null_key(change.after)) {
-    return Refused("the {} of {} at {} has no key to settle it by. Give the table one, or leave it out with `tables`",
-                   UpdateTypeName(update.type), table->own->dataset(), batch.LocationOf(update));
+  if ((table->key.empty() && HasBefore(update.type)) || has_null_key(change.before) || has_null_key(change.after)) {
+    return Refused(
+        "the {} of {} at {} has no key to settle it by. Give the table one at both sites and run this once with "
+        "--clone, or leave it out with `tables`",
+        UpdateTypeName(update.type), table->own->dataset(), batch.LocationOf(update));
   }
   ++uncommitted_.updates;
   if (update.type == UpdateType::kModify) {
@@ -118,7 +134,11 @@ Status TwoWayReceiver::Flush() {
   }
   // The target may have got the table meanwhile.
   if (std::exchange(skipped_, false)) DBE_TRY(versions_.CatchUp(/*storing=*/true));
-  if (!changes_.empty() && !versions_.saw_new_layout()) DBE_TRY(settler_.Apply(changes_, revisions_));
+  // What the source wrote after an echo must come after it, and what it wrote before has lost to it.
+  for (const std::vector<KeyChange>* run : {&restated_, &changes_}) {
+    if (!run->empty() && !versions_.saw_new_layout()) DBE_TRY(settler_.Apply(*run, revisions_));
+  }
+  if (!new_tables_.empty()) DBE_TRY(peer_.StoreVersions(std::exchange(new_tables_, {})));
   if (versions_.saw_new_layout()) return Error(StatusCode::kUnimplemented, "the target's tables have changed");
   for (const Revision& revision : revisions_) {
     if (revision.kind != "conflict") continue;
@@ -131,6 +151,7 @@ Status TwoWayReceiver::Flush() {
   }
   if (!revisions_.empty()) DBE_TRY(peer_.Log(revisions_));
   changes_.clear();
+  restated_.clear();
   revisions_.clear();
   batches_.clear();
   held_bytes_ = 0;

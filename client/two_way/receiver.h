@@ -62,6 +62,9 @@ class TwoWayReceiver final : public Consumer {
   std::deque<Batch> batches_;  // What `changes_` refer to.
   size_t held_bytes_ = 0;
   std::vector<KeyChange> changes_;
+  std::vector<KeyChange> restated_;
+  Versions new_tables_;     // Their marks, to be stored.
+  std::string first_load_;  // The data set whose rows are coming for the first time.
   std::vector<Revision> revisions_;
   Totals uncommitted_;
   bool at_checkpoint_ = true;

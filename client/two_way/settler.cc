@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "audit/value_text.h"
+
 namespace dbe {
 namespace {
 
@@ -75,6 +77,7 @@ Status Settler::ReadPresent(std::vector<Merged>& merged) {
 }
 
 bool Settler::Beats(const Version& own, const KeyChange& change) const {
+  if (change.restates) return own.time != change.from.time || own.site != change.from.site;
   if (change.loops_back || rule_ == ConflictRule::kSource) return false;
   if (rule_ == ConflictRule::kTarget) return own.time > change.seen;
   return std::pair(own.time, std::string_view(own.site)) > std::pair(change.from.time, change.from.site);
@@ -83,7 +86,8 @@ bool Settler::Beats(const Version& own, const KeyChange& change) const {
 StatusOr<Versions> Settler::LoadVersions(const std::vector<Merged>& merged) {
   std::vector<std::string_view> keys;
   for (const Merged& change : merged) {
-    if (state_.newest_version >= (rule_ == ConflictRule::kTarget ? change.last->seen + 1 : change.last->from.time))
+    if (change.last->restates ||
+        state_.newest_version >= (rule_ == ConflictRule::kTarget ? change.last->seen + 1 : change.last->from.time))
       keys.push_back(change.last->key);
   }
   Versions own;
@@ -146,6 +150,34 @@ std::optional<Revision> Settler::ConflictOf(const Merged& change, bool wins) con
                   wins ? (change.exists ? change.present_row : "") : TextOf(*last.table, last.after)};
 }
 
+// For an echo of the target's latest write, which differs from the target's row.
+void Settler::Restate(const Merged& change, Decision& decision) {
+  const KeyChange& last = *change.last;
+  const SharedTable& table = *last.table;
+  const auto has_one_spelling = [&](size_t column) {
+    return TagOf(table.columns[column].type) == Tag::kInteger || table.columns[column].type == pb::COLUMN_TYPE_TEXT;
+  };
+  decision.winners.push_back(&change);
+  if (change.exists) {
+    decision.writes.push_back({Write::Kind::kUpdate, &table, last.after, {}, 0, Stamp::kSideEffect});
+    decision.revisions.push_back({"loopback",
+                                  table.own->dataset(),
+                                  ShownKey(last.key),
+                                  std::string(last.from.site),
+                                  last.from.time,
+                                  {},
+                                  {},
+                                  change.present_row});
+  } else if (!std::ranges::all_of(table.key, has_one_spelling)) {
+    std::string spelling;
+    for (const size_t column : table.key)
+      spelling += fmt::format(" '{}'", ToText(last.after.At(table.columns[column])));
+    decision.refusal = Refused(
+        "the target spells a key of {} otherwise than the source, so its row would be doubled. Change it there to{}",
+        table.own->dataset(), spelling);
+  }
+}
+
 StatusOr<Settler::Decision> Settler::Decide(const std::vector<Merged>& merged, const Versions& own) {
   Decision decision;
   for (const Merged& change : merged) {
@@ -153,6 +185,10 @@ StatusOr<Settler::Decision> Settler::Decide(const std::vector<Merged>& merged, c
     if (last.loops_back && !change.exists) continue;
     const auto version = own.empty() ? own.end() : own.find(last.key);
     const bool known = version != own.end();
+    if (last.restates) {
+      if (known && !Beats(version->second, last) && !change.as_after) Restate(change, decision);
+      continue;
+    }
     // It has come by another way already.
     if (known && !last.loops_back && version->second.time == last.from.time && version->second.site == last.from.site &&
         change.as_after)
@@ -212,6 +248,7 @@ Status Settler::Try(std::span<const KeyChange> changes, std::vector<Revision>& r
     for (const auto& [key, version] : fresh) own[key] = version;
     DBE_TRY(versions_.Store());
     if (outdated) continue;
+    DBE_TRY(decision.refusal);
     refused = !carried.ok();
     if (refused && (changes.size() > 1 || std::exchange(failed_before, true))) return carried;
     if (refused) continue;

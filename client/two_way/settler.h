@@ -22,6 +22,7 @@ struct KeyChange {
   Provenance from;
   int64_t seen = 0;         // As in TwoWayState, when it was made.
   bool loops_back = false;  // It is an echo, of which only the generated values are news.
+  bool restates = false;    // It is an echo, and the source may have stored it otherwise, as by rounding.
 };
 
 class Settler {
@@ -48,6 +49,7 @@ class Settler {
     std::vector<Write> writes;
     std::vector<const Merged*> winners;
     std::vector<Revision> revisions;
+    Status refusal;  // Holds if the winners do.
   };
 
   static std::vector<Merged> Merge(std::span<const KeyChange> changes);
@@ -56,6 +58,7 @@ class Settler {
   StatusOr<Versions> LoadVersions(const std::vector<Merged>& merged);
   bool Beats(const Version& own, const KeyChange& change) const;
   StatusOr<Decision> Decide(const std::vector<Merged>& merged, const Versions& own);
+  static void Restate(const Merged& change, Decision& decision);
   StatusOr<Write> WriteFor(const Merged& change);
   std::optional<Revision> ConflictOf(const Merged& change, bool wins) const;
   Status Carry(const Decision& decision);

@@ -124,6 +124,8 @@ bool SameValue(const Cell& a, const Cell& b, pb::ColumnType type) {
   return left == right;
 }
 
+std::string TableMark(const Layout& layout) { return "table " + layout.dataset(); }
+
 std::string ShownKey(const std::string& key) {
   size_t end = 2;
   while (key[end] != '"') end += key[end] == '\\' ? 2 : 1;

@@ -37,6 +37,8 @@ struct SharedTable {
 // The one of `layouts` that is the same table as `layout`: by its very name, or else in any letter case.
 LayoutPtr Counterpart(const Layout& layout, const LayoutList& layouts);
 bool SameValue(const Cell& a, const Cell& b, pb::ColumnType type);
+// A key that no row has. It is stored among the versions once the source has had that data set.
+std::string TableMark(const Layout& layout);
 // From KeyOf: the key's values alone.
 std::string ShownKey(const std::string& key);
 

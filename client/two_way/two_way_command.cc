@@ -139,6 +139,10 @@ class TwoWaySync {
     if (!goes_on(state.own, sites_->own())) state.own = compared.own;
     if (compare_due_) receiving_.reloads_ignored_to = compared.incoming.location;
     if (!differences.empty()) DBE_TRY(peer_.Log(differences));
+    Versions marks;
+    for (const LayoutPtr& layout : sites_->incoming_layouts())
+      marks[TableMark(*layout)] = {0, sites_->incoming().lineage};
+    DBE_TRY(peer_.StoreVersions(marks));
     DBE_TRY(SaveState(peer_, options_.source, state));
     DBE_TRY(peer_.Commit());
     compare_due_ = false;

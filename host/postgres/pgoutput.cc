@@ -107,13 +107,13 @@ void PgoutputDecoder::TakeMark(WireReader& in) {
     const size_t space = std::min(content.find(' '), content.size());
     const size_t number = ParseNumber<size_t>(content.substr(0, space)).value_or(SIZE_MAX);
     const int64_t version = ParseNumber<int64_t>(content.substr(std::min(space + 1, content.size()))).value_or(0);
-    if (number < origins_.size() && version > 0 && version < INT64_MAX / 2)
+    if (number < origins_.size() && (version > 0 || version == Stamp::kSideEffect) && version < INT64_MAX / 2)
       journal_.StampLast(origins_[number], version);
   } else if (prefix == kOriginPrefix) {
     if (pb::Origin& origin = origins_.emplace_back();
         !origin.ParseFromArray(content.data(), static_cast<int>(content.size())))
       origin.Clear();
-    if (origins_.size() == 1) journal_.SetOrigin(&origins_.front(), Stamp::kSideEffect);
+
   } else if (prefix == kWriterPrefix) {
     NameWriter(content);
   }

@@ -111,11 +111,37 @@ def test_a_migration_goes_from_a_clone_to_two_way_to_cutover(site, postgres, pos
 
 def test_a_table_made_later_at_both_sites_travels(pair):
     sites, a, b = pair
-    sites.site.start(*sites.words("ab"))
-    for name in "ab":
-        write(sites, name, "CREATE TABLE notes (id integer PRIMARY KEY)")
-    a.execute("INSERT INTO notes VALUES (1)")
-    sites.wait_for_rows("SELECT * FROM notes", [(1,)])
+    for name, key in (("a", 1), ("b", 2)):
+        write(sites, name, f"CREATE TABLE notes (id integer PRIMARY KEY); INSERT INTO notes VALUES ({key})")
+    a.execute("INSERT INTO notes VALUES (3)")
+    assert sites.settle().rows("SELECT * FROM notes") == [(1,), (2,), (3,)]
+
+
+def test_what_a_cascade_deletes_is_deleted_at_both_sites(site, postgres, postgres_replica):
+    for database in (postgres, postgres_replica):
+        database.execute(
+            "CREATE TABLE parents (id int PRIMARY KEY); INSERT INTO parents VALUES (5);"
+            "CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ON DELETE CASCADE)"
+        )
+    sites = Sites(site, postgres, postgres_replica).settle()
+    postgres.execute("DELETE FROM parents")
+    postgres_replica.execute("INSERT INTO children VALUES (1, 5)")
+    sites.carry("ab")
+    postgres_replica.execute("INSERT INTO parents VALUES (5)")
+    assert sites.settle().rows("SELECT * FROM children") == []
+    assert sites.rows("SELECT * FROM parents") == [(5,)]
+
+
+def test_what_postgres_stores_otherwise_never_leaves_sqlite_unequal(site, postgres, sqlite):
+    postgres.execute("CREATE TABLE prices (id uuid PRIMARY KEY, price numeric(8,2))")
+    sqlite.execute("CREATE TABLE prices (id text PRIMARY KEY, price text)")
+    sites = Sites(site, postgres, sqlite).settle()
+    key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    sqlite.execute(f"INSERT INTO prices VALUES ('{key.upper()}', '3.456')")
+    sites.carry("ba")
+    assert f"Change it there to '{key}'" in site.fail(1, *sites.words("ab", "--once"))
+    sqlite.execute("UPDATE prices SET id = lower(id)")
+    assert sites.settle().rows("SELECT CAST(id AS text), CAST(price AS text) FROM prices") == [(key, "3.46")]
 
 
 def test_a_named_writers_changes_stay_where_they_are(pair):

@@ -108,6 +108,18 @@ def test_either_table_may_be_emptied_or_reshaped(site, postgres):
         assert_equal(site, postgres, "acme", ACME)
 
 
+def test_it_goes_on_when_a_column_that_it_looks_at_is_replaced(site, postgres):
+    postgres.execute(SCHEMA)
+    site.launch(postgres, more=local_source("acme", ACME))
+    assert_equal(site, postgres, "acme", ACME)
+    postgres.execute("ALTER TABLE subscriptions DROP customer")
+    assert "no column customer" in site.fail(2, "dbclient", "tail", "acme", "--once")
+    postgres.execute("ALTER TABLE subscriptions ADD customer text", "UPDATE subscriptions SET customer = 'acme'")
+    assert_equal(site, postgres, "acme", ACME)
+    postgres.execute("ALTER TABLE subscriptions DROP customer, ADD customer text")
+    assert_equal(site, postgres, "acme", ACME)
+
+
 def test_lost_state_is_built_again(site, shop):
     shop.execute(SCHEMA)
     director = site.launch(shop, more=local_source("acme", ACME))

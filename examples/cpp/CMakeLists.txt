@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.25)
+project(follow CXX)
+
+find_package(dbenterprise 0.1 REQUIRED)
+add_executable(follow follow.cc)
+target_link_libraries(follow PRIVATE dbenterprise::client)
