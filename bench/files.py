@@ -1,6 +1,7 @@
 """Record files beside Cobrix, copying beside rsync, and the ways that audit moves."""
 
 import contextlib
+import functools
 import os
 import random
 import shutil
@@ -162,9 +163,6 @@ def copy(_: Any, folder: Path) -> None:
                     "rsync": ["rsync", "-a", *theirs],
                     "rsync and sync": ["sh", "-c", 'rsync -a "$@" && sync -f .', "-", *theirs],
                 }
-                samples = {
-                    side: median(lambda command=command, target=target: run(command, target))
-                    for side, command in commands.items()
-                }  # type: ignore[misc]
+                samples = {side: median(functools.partial(run, command, target)) for side, command in commands.items()}
                 for peer in ("rsync", "rsync and sync"):
                     compare(f"copy {name} {way} the host", samples["ours"], peer, samples[peer], 1)

@@ -29,9 +29,9 @@ for program in "$root"/usr/bin/*; do
     gzip -9n >"$root/usr/share/man/man1/$name.1.gz"
 done
 
+mkdir "$root/DEBIAN"
 touch "$stage/debian/control"
 libraries=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O "$root"/usr/bin/* "$root"/usr/lib/libdbenterprise_client.so.*.*.*)
-mkdir "$root/DEBIAN"
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: dbenterprise
 Version: $version

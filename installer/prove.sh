@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the main job from an installation. Usage: prove.sh package|clone
-#   package  build/dist's, in a clean debootstrap root, through an upgrade and a purge; it needs root
+# Runs the main job from an installation. Usage: prove.sh deb|clone
+#   deb      build/dist's, in a clean debootstrap root, through an upgrade and a purge; it needs root
 #   clone    `cmake --install` of a git clone of this checkout's HEAD
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -17,7 +17,7 @@ prove_clone() {
   PATH=$scratch/prefix/bin:/usr/bin:/bin examples/demo.sh
 }
 
-prove_package() {
+prove_deb() {
   local mirror
   # shellcheck disable=SC2016  # That is apt's variable.
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
@@ -29,5 +29,5 @@ prove_package() {
   unshare --mount --pid --fork --mount-proc="$scratch/proc" chroot "$scratch" /tmp/in_clean_root.sh
 }
 
-"prove_${1:?package or clone}"
+"prove_${1:?deb or clone}"
 echo "proven: $1"

@@ -56,7 +56,10 @@ class Client:
         certificate: tuple[Path | str, Path | str] | None = None,
         patience: float = float("inf"),
     ) -> None:
-        """`ca` turns TLS on, and `certificate` is a certificate's file and its key's. A server that is away is waited for `patience` seconds."""
+        """`ca` turns TLS on, and `certificate` is a certificate's file and its key's.
+
+        A server that is away is waited for `patience` seconds.
+        """
         if ca is None:
             self._channel = grpc.insecure_channel(server, CHANNEL_OPTIONS)
         else:
