@@ -356,7 +356,9 @@ class ConfigReader {
 
   void ReadClient(const Table& table, ClientConfig& client) const {
     client.source = Lower(table.Text("source").value_or(""));
-    if (!config_.sources.contains(client.source)) table.Refuse("source", "must name a [source.NAME]");
+    if (!config_.sources.contains(client.source))
+      table.Refuse("source",
+                   fmt::format("this client needs [source.{}]", client.source.empty() ? "NAME" : client.source));
     client.to = SecretAt(table, "to");
     if (client.to.empty()) table.Refuse("to", R"(missing; give a target, such as "sqlite:replica.db")");
     SetIfGiven(client.take_over, table.Boolean("take_over"));

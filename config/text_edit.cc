@@ -89,6 +89,8 @@ class Editor {
       Remove(*chain.back(), path.size());
     } else if (exists) {
       Replace(*chain.back(), *value);
+    } else if (chain.size() > 1 && text_[Begin(*chain.back())] != '[') {
+      AddDotted(chain, path, *value);
     } else if (makes_table) {
       AddHeader(path);
     } else {
@@ -125,22 +127,36 @@ class Editor {
   }
   bool IsAssigned(const Value& node) const { return !node.is_table() || text_[Begin(node)] == '{'; }
 
-  void Replace(const Value& node, const Value& value) {
-    text_.replace(Begin(node), node.location().region(), Render(value));
+  // Those between an array's items, each as a line.
+  std::string CommentsIn(const Value& node) const {
+    std::string comments;
+    if (!node.is_array()) return comments;
+    std::string gaps = text_.substr(Begin(node), node.location().region());
+    for (const Value& item : node.as_array())
+      gaps.replace(Begin(item) - Begin(node), item.location().region(), item.location().region(), ' ');
+    for (size_t at = gaps.find('#'); at != std::string::npos; at = gaps.find('#', gaps.find('\n', at)))
+      comments += gaps.substr(at, gaps.find_first_of("\r\n", at) - at) + line_end_;
+    return comments;
   }
 
-  void Collect(const Value& node, size_t depth, std::map<size_t, size_t, std::greater<>>& stretches) const {
-    if (IsAssigned(node) || HasHeader(node, depth)) stretches[LineStart(node)] = End(node);
+  void Replace(const Value& node, const Value& value) {
+    const std::string comments = CommentsIn(node);
+    text_.replace(Begin(node), node.location().region(), Render(value));
+    text_.insert(LineStart(node), comments);
+  }
+
+  void Collect(const Value& node, size_t depth, std::map<size_t, const Value*, std::greater<>>& stretches) const {
+    if (IsAssigned(node) || HasHeader(node, depth)) stretches[LineStart(node)] = &node;
     if (IsAssigned(node)) return;
     for (const auto& [key, child] : node.as_table()) Collect(child, depth + 1, stretches);
   }
 
   void Remove(const Value& node, size_t depth) {
-    std::map<size_t, size_t, std::greater<>> stretches;
+    std::map<size_t, const Value*, std::greater<>> stretches;
     Collect(node, depth, stretches);
-    for (const auto& [begin, end] : stretches) {
-      const size_t rest = std::min(text_.find_first_not_of(" \t\r", end), text_.size());
-      text_.erase(begin, rest - begin + (text_[rest] == '\n' ? 1 : 0));
+    for (const auto& [begin, part] : stretches) {
+      const size_t rest = std::min(text_.find_first_not_of(" \t\r", End(*part)), text_.size());
+      text_.replace(begin, rest - begin + (text_[rest] == '\n' ? 1 : 0), CommentsIn(*part));
     }
   }
 
@@ -148,11 +164,20 @@ class Editor {
     if (!text_.ends_with('\n')) text_ += line_end_;
   }
 
+  static std::string Dotted(std::span<const std::string> path) {
+    return absl::StrJoin(path, ".", [](std::string* out, const std::string& key) { *out += toml::format_key(key); });
+  }
+
   void AddHeader(std::span<const std::string> path) {
     EndLastLine();
-    text_ += line_end_ + "[" +
-             absl::StrJoin(path, ".", [](std::string* out, const std::string& key) { *out += toml::format_key(key); }) +
-             "]" + line_end_;
+    text_ += line_end_ + "[" + Dotted(path) + "]" + line_end_;
+  }
+
+  // Into a table that dotted keys have made, beside the first of them.
+  void AddDotted(const std::vector<const Value*>& chain, const Keys& path, const Value& value) {
+    size_t depth = chain.size() - 1;
+    while (depth > 0 && !HasHeader(*chain[depth], depth)) --depth;
+    text_.insert(LineStart(*chain.back()), Dotted(std::span(path).subspan(depth)) + " = " + Render(value) + line_end_);
   }
 
   void Add(const Value* table, const Keys& path, const Value& value) {

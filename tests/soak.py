@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -97,5 +98,7 @@ PARTS = {
 }
 
 if __name__ == "__main__":
+    # Instrumented calls take many times the stack.
+    resource.setrlimit(resource.RLIMIT_STACK, (128 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1]))
     failed = [name for name in sys.argv[1:] or PARTS if not PARTS[name]()]
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

@@ -91,6 +91,22 @@ def test_python_values_are_typed_and_exact(site, postgres):
         assert (rows[2]["n"], rows[2]["d"], rows[3]["n"]) == ("NaN", "infinity", "9" * 50 + ".5")
 
 
+@pytest.mark.parametrize(
+    "kind, value", [("time", "24:00"), ("date", "0044-03-15 BC"), ("timestamptz", "294276-12-31 23:59Z")]
+)
+def test_a_time_that_python_cannot_hold_is_text(site, postgres, kind, value):
+    postgres.execute(f"CREATE TABLE t (at {kind})")
+    site.launch(postgres)
+    postgres.execute(f"INSERT INTO t VALUES ('{value}')")
+    assert images(probe(site, "tables")) == images(probe(site, "updates")) == images(site.tail("shop"))
+
+
+def test_sqlite_money_is_a_column_of_floats(site, sqlite):
+    sqlite.execute("CREATE TABLE t (price decimal(10,2)); INSERT INTO t VALUES (9.5), (3), (NULL)")
+    site.launch(sqlite)
+    assert [line["after"]["price"] for line in updates(probe(site, "tables", "clone"))] == [9.5, 3.0, None]
+
+
 def test_the_python_example_goes_on_from_its_position(site, shop):
     orders.insert(shop, 1, 2)
     site.launch(shop)

@@ -14,7 +14,7 @@ WEST = """
 base = "shop"
 key = "hunter2"
 select = [
-  "SELECT id FROM orders",
+  "SELECT id FROM orders WHERE secret <> '#'",  # ids only
 ]
 checkpoint = { updates = { default = 7, max = 9 } }
 [source.West.cache]
@@ -73,9 +73,25 @@ def test_save_changes_only_what_was_edited(console, line_end):
     assert saved["east"] == {"base": "shop", "cache": {}}
     console.save({"west": None})
     assert set(tomllib.loads(file.read_text())["source"]) == {"shop", "east"}
-    assert all(comment in file.read_text() for comment in ("# For the west team.", "# since March", "# é, as agreed"))
+    assert all(
+        comment in file.read_text()
+        for comment in ("# For the west team.", "# since March", "# ids only", "# é, as agreed")
+    )
     assert file.read_bytes().count(line_end.encode()) == file.read_bytes().count(b"\n")
     assert file.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    "style", ['[source.east]\nbase = "shop"\ncache.keep = "1d"', '[source]\neast.base = "shop"\neast.cache.keep = "1d"']
+)
+def test_save_adds_beside_dotted_keys(site, shop, style):
+    console = Console(site, shop, more=style)
+    console.save({"east.cache.max_size": "1GiB", "east.checkpoint.seconds.default": 2})
+    assert tomllib.loads(site.config_file.read_text())["source"]["east"] == {
+        "base": "shop",
+        "cache": {"keep": "1d", "max_size": "1GiB"},
+        "checkpoint": {"seconds": {"default": 2}},
+    }
 
 
 def test_a_wrong_or_stale_edit_saves_nothing(console):

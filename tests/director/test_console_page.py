@@ -120,3 +120,7 @@ def test_a_local_source_is_built_previewed_and_saved(site, shop, page):
     assert "# Kept." in site.config_file.read_text()
     rows = site.tail("east", start="clone")
     assert ids(rows) == [3] and "amount" not in rows[-1]["after"]
+    page.go("/source/east/properties")
+    page.find("[name=select]").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACKSPACE)
+    page.press("Save")
+    page.shows("must not be empty", "footer .error")

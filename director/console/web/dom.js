@@ -54,4 +54,4 @@ function scaled(value, steps) {
 }
 export const bytes = (value) => scaled(value, ["B", "KiB", "MiB", "GiB", "TiB"].map((unit, i) => [1024 ** i, unit]));
 export const seconds = (value) => scaled(value, [[1, "s"], [60, "min"], [3600, "h"], [86400, "d"]]);
-export const rate = (value) => scaled(value && Math.round(value), [[1, "/ s"], [1e3, "k / s"], [1e6, "M / s"]]);
+export const rate = (value) => scaled(value >= 10 ? Math.round(value) : value, [[1, "/ s"], [1e3, "k / s"], [1e6, "M / s"]]);

@@ -56,13 +56,18 @@ function textInput(path, placeholder, parse = (text) => text, label) {
     oninput: ({ target }) => stage(path, target.value.trim() ? parse(target.value.trim()) : null) });
 }
 
-function listInput(path) {
-  const items = [valueAt(path) ?? []].flat();
-  // A blank line parts the items if any has several lines.
-  const parted = items.some((item) => item.trim().includes("\n"));
-  const split = (text) => parted ? text.split(/\n\s*\n/).filter((item) => item.trim()) : lines(text);
-  return html("textarea", { name: path[1], rows: 4, spellcheck: "false",
-    oninput: ({ target }) => stage(path, target.value.trim() ? split(target.value) : null) }, items.join(parted ? "\n\n" : "\n"));
+function linesInput(path) {
+  return html("textarea", { name: path[1], rows: 3, spellcheck: "false",
+    oninput: ({ target }) => stage(path, target.value.trim() ? lines(target.value) : null) }, [valueAt(path) ?? []].flat().join("\n"));
+}
+
+// An empty list is refused when it is saved. Leaving the setting out instead would open the whole base.
+function statementFields(path) {
+  const statements = [valueAt(path) ?? []].flat();
+  const oninput = () => stage(path, boxes.map((box) => box.value).filter((text) => text.trim()));
+  const boxes = [...statements, ""].map((text) => html("textarea", { name: "select", rows: 2, spellcheck: "false", oninput }, text));
+  return boxes.map((box, i) => i < statements.length ? field(`Statement ${i + 1}`, box)
+    : field("New statement", box, "One SELECT for each data set. After a change, its clients clone again."));
 }
 
 // The first choice leaves the setting out.
@@ -75,7 +80,7 @@ function choice(path, values, label) {
 function generalPage({ name, base }) {
   return card("Properties",
     base ? [
-      field("Statements", listInput([name, "select"]), "One SELECT for each data set. After a change, its clients clone again."),
+      valueAt([name, "filter"]) ? html("p", {}, `Its statements are in [filter.${valueAt([name, "filter"])}].`) : statementFields([name, "select"]),
       field("Other data sets", choice([name, "others"], ["none", "all"])),
     ] : [
       field("Upstream", textInput([name, "upstream"], "HOST:PORT")),
@@ -83,7 +88,7 @@ function generalPage({ name, base }) {
       field("Its key", textInput([name, "upstream_key"], "env:NAME or file:PATH")),
     ],
     field("Clients' key", textInput([name, "key"], "env:NAME or file:PATH"), "Without one, only the owner can read it."),
-    field("Allowed addresses", listInput([name, "allow"]), "One a line, such as 10.0.0.0/8. Empty allows all."),
+    field("Allowed addresses", linesInput([name, "allow"]), "One a line, such as 10.0.0.0/8. Empty allows all."),
     base && button("Remove this source", () => stage([name], null)));
 }
 

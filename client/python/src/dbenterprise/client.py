@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -42,7 +42,7 @@ class _Reading:
     delivered: Position | None = None  # All before it has been yielded.
     committed: Position | None = None  # The caller has come back from this checkpoint, and the server has not heard.
     has_yielded: bool = False
-    heard_at: float = field(default_factory=time.monotonic)
+    lost_at: float | None = None
     acknowledged_at: float = 0
 
 
@@ -54,18 +54,21 @@ class Client:
         key: str,
         ca: Path | str | None = None,
         certificate: tuple[Path | str, Path | str] | None = None,
-        patience: float = float("inf"),
+        patience: float | None = None,
     ) -> None:
         """`ca` turns TLS on, and `certificate` is a certificate's file and its key's.
 
-        A server that is away is waited for `patience` seconds.
+        A server that is away is waited for `patience` seconds: by default 10 with `once`, and otherwise for ever.
         """
         if ca is None:
             self._channel = grpc.insecure_channel(server, CHANNEL_OPTIONS)
         else:
             files = [Path(file).read_bytes() for file in (ca, *reversed(certificate or ()))]
             self._channel = grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), CHANNEL_OPTIONS)
-        self._metadata = [("authorization", f"Bearer {key.strip()}")]
+        key = key.strip().partition("\n")[0].strip()  # A key's file has two lines while it is rotated.
+        if not (key.isascii() and key.isprintable()):
+            raise Error("INVALID_ARGUMENT", "a key is printable ASCII")
+        self._metadata = [("authorization", f"Bearer {key}")]
         self._patience = patience
 
     def __enter__(self) -> Self:
@@ -119,8 +122,10 @@ class Client:
 
     def _read(self, reading: _Reading, start: Start, once: bool, checkpoint: dict[str, int] | None) -> Iterator[Any]:
         follow: dict[str, Any] = {"checkpoint": checkpoint}
+        patience = (10 if once else float("inf")) if self._patience is None else self._patience
+        if not isinstance(start, Position) and start not in ("clone", "earliest", "latest"):
+            raise Error("INVALID_ARGUMENT", "start is clone, earliest, latest, or Position.parse() of a stored one")
         reading.delivered = start if isinstance(start, Position) else None
-        reading.heard_at = time.monotonic()
         while True:
             try:
                 if once and "until" not in follow:
@@ -139,10 +144,11 @@ class Client:
             except grpc.RpcError as error:
                 # An extract cannot be taken up where it broke off.
                 resumable = reading.delivered is not None or not reading.has_yielded
+                reading.lost_at = reading.lost_at or time.monotonic()
                 if (
                     error.code() != grpc.StatusCode.UNAVAILABLE
                     or not resumable
-                    or time.monotonic() - reading.heard_at > self._patience
+                    or time.monotonic() - reading.lost_at >= patience
                 ):
                     raise Error(error.code().name, error.details()) from None
                 _log.warning("%s; trying again", error.details())
@@ -171,8 +177,8 @@ class Client:
                 yield from rest
                 if method == "Follow" and delivery.HasField("location"):
                     reading.delivered = replace(position, location=Location.from_message(delivery.location))
-                reading.heard_at = time.monotonic()
-                if reading.heard_at - reading.acknowledged_at > ACKNOWLEDGE_SECONDS:
+                reading.lost_at = None
+                if time.monotonic() - reading.acknowledged_at > ACKNOWLEDGE_SECONDS:
                     self._acknowledge(reading)
         finally:
             stream.cancel()

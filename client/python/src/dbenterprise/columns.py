@@ -11,7 +11,11 @@ NOT_SENT, BOOLEAN, INTEGER, DOUBLE, FLOAT, DATE, TIME, TIMESTAMP, TIMESTAMP_TZ, 
 DECIMAL = 32  # Plus the scale.
 INFINITY = 2**63 - 1
 DAYS_TO_2000 = 10957
-MICROSECONDS_TO_2000 = DAYS_TO_2000 * 86_400_000_000
+DAY = 86_400_000_000
+MICROSECONDS_TO_2000 = DAYS_TO_2000 * DAY
+# The words that Python's dates and times can hold: the years 1 to 9999, and no 24:00.
+_YEARS = (-730119 * DAY, 2921940 * DAY)
+_TIME_RANGES = {DATE: (_YEARS[0] // DAY, _YEARS[1] // DAY), TIME: (0, DAY), TIMESTAMP: _YEARS, TIMESTAMP_TZ: _YEARS}
 
 # For a column in which a frame has only nulls.
 _USUAL_TAGS = {
@@ -31,6 +35,9 @@ def decode_words(stored: Any, count: int) -> Any:
 def _typed(tag: int, words: Any, valid: Any, data: bytes) -> Any:
     """Raises ValueError for what the tag's Arrow type cannot hold."""
     buffers: list[Any]
+    least, end = _TIME_RANGES.get(tag, (0, 0))
+    if tag == LONG_DECIMAL or (end and ((words < least) | (words >= end)).any()):
+        raise ValueError
     if tag in (TEXT, BYTES):
         kind, buffers = (
             pa.string() if tag == TEXT else pa.binary(),
@@ -42,10 +49,6 @@ def _typed(tag: int, words: Any, valid: Any, data: bytes) -> Any:
         kind, buffers = pa.bool_(), [np.packbits(words != 0, bitorder="little")]
     elif tag in (INTEGER, TIME, DOUBLE, FLOAT):
         kind, buffers = pa.int64() if tag == INTEGER else pa.time64("us") if tag == TIME else pa.float64(), [words]
-    elif tag == LONG_DECIMAL or (
-        len(words) and (words.max() > INFINITY - MICROSECONDS_TO_2000 or words.min() < -INFINITY)
-    ):
-        raise ValueError
     elif tag == DATE:
         kind, buffers = pa.date32(), [(words + DAYS_TO_2000).astype(np.int32)]
     else:
@@ -57,6 +60,18 @@ def _typed(tag: int, words: Any, valid: Any, data: bytes) -> Any:
     return array
 
 
+def _time_text(tag: int, word: int) -> str:
+    """As in JSON lines."""
+    if abs(word) >= INFINITY:
+        return "infinity" if word > 0 else "-infinity"
+    days, rest = (word, 0) if tag == DATE else (0, word) if tag == TIME else divmod(word, DAY)
+    time = f"{rest // 3_600_000_000:02}:{rest // 60_000_000 % 60:02}:{rest // 10**6 % 60:02}.{rest % 10**6:06}"
+    year, month, day = map(int, str(np.datetime64(DAYS_TO_2000 + days, "D")).rsplit("-", 2))
+    date = f"{year:04}" if 0 <= year <= 9999 else f"{year:+05}"
+    date += f"-{month:02}-{day:02}"
+    return date if tag == DATE else time if tag == TIME else f"{date}T{time}{'Z' if tag == TIMESTAMP_TZ else ''}"
+
+
 def _text(tag: int, word: int, data: bytes) -> str | None:
     if tag <= NOT_SENT:
         return None
@@ -66,12 +81,14 @@ def _text(tag: int, word: int, data: bytes) -> str | None:
         return f"{Decimal(f'{word}e-{tag - DECIMAL}'):f}"
     if tag in (DOUBLE, FLOAT):
         return repr(struct.unpack("<d", struct.pack("<q", word))[0])
-    if tag >= DATE and abs(word) > INFINITY - MICROSECONDS_TO_2000:
-        return "infinity" if word == INFINITY else "-infinity" if word < 0 else f"2000-01-01 + {word} us"
-    return str(_typed(tag, np.array([word]), None, b"").cast(pa.string())[0])
+    return _time_text(tag, word) if tag >= DATE else str(word) if tag == INTEGER else "true" if word else "false"
 
 
 def _cell_by_cell(tags: Any, words: Any, data: bytes) -> Any:
+    # SQLite keeps the whole numbers of a NUMERIC column as integers.
+    whole = (tags == INTEGER) & (words >= -(2**53)) & (words <= 2**53)
+    if (whole | (tags == DOUBLE) | (tags <= NOT_SENT)).all():
+        return pa.array(np.where(whole, words, words.view(np.float64)), mask=tags <= NOT_SENT)
     ends = np.cumsum(np.where((tags >= TEXT) & (tags <= LONG_DECIMAL), words, 0)).tolist()
     texts = [
         _text(tag, word, data[begin:end])
