@@ -44,7 +44,10 @@ Command& Command::Flag(const std::string& name, bool& value, const std::string& 
 }
 
 Command& Command::Flag(const std::string& name, std::optional<bool>& value, const std::string& help) {
-  app_->add_flag(name, value, help);
+  CLI::Option* option = app_->add_flag(name, help);
+  option->each([&value, name](const std::string& word) {
+    if (!CLI::detail::lexical_cast(word, value.emplace())) throw CLI::ConversionError(word, name);
+  });
   return *this;
 }
 

@@ -1,7 +1,8 @@
 #include "config/text_edit.h"
 
 #include <absl/strings/str_join.h>
-#include <rapidjson/document.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 #include <span>
@@ -24,17 +25,14 @@ Value Parse(const std::string& text) {
   return toml::parse<toml::discard_comments, std::map, std::vector>(stream);
 }
 
-Value FromJson(const rapidjson::Value& json, size_t depth = 0) {
-  if (json.IsBool()) return json.GetBool();
-  if (json.IsInt64()) return json.GetInt64();
-  if (json.IsString()) return std::string(json.GetString(), json.GetStringLength());
-  if (depth > kDeepestPath || !(json.IsArray() || json.IsObject())) throw std::invalid_argument("not a setting");
-  Value value = json.IsArray() ? Value(Value::array_type()) : Value(Value::table_type());
-  if (json.IsArray()) {
-    for (const rapidjson::Value& item : json.GetArray()) value.push_back(FromJson(item, depth + 1));
-  } else {
-    for (const auto& member : json.GetObject()) value[member.name.GetString()] = FromJson(member.value, depth + 1);
-  }
+Value FromJson(const google::protobuf::Value& json) {
+  if (json.has_bool_value()) return json.bool_value();
+  if (json.has_string_value()) return json.string_value();
+  if (json.has_number_value()) return ParseNumber<int64_t>(fmt::format("{}", json.number_value())).value();
+  if (json.has_null_value()) throw std::invalid_argument("not a setting");
+  Value value = json.has_list_value() ? Value(Value::array_type()) : Value(Value::table_type());
+  for (const google::protobuf::Value& item : json.list_value().values()) value.push_back(FromJson(item));
+  for (const auto& [key, member] : json.struct_value().fields()) value[key] = FromJson(member);
   return value;
 }
 
@@ -218,12 +216,13 @@ void WriteJson(const Value& value, const Keys& secrets, bool is_secret, JsonLine
 StatusOr<std::string> EditToml(std::string text, const std::vector<TextEdit>& edits) {
   for (const TextEdit& edit : edits) {
     const Status refusal = Refused("{} cannot be changed here; edit the file itself", absl::StrJoin(edit.path, "."));
-    rapidjson::Document json;
+    google::protobuf::Value json;
     if (edit.path.size() < 2 || edit.path.size() > kDeepestPath ||
-        json.Parse<rapidjson::kParseIterativeFlag>(edit.json.c_str()).HasParseError())
+        !google::protobuf::util::JsonStringToMessage(edit.json, &json).ok())
       return refusal;
     try {
-      if (!Editor(text).Apply(edit.path, json.IsNull() ? std::nullopt : std::optional(FromJson(json)))) return refusal;
+      if (!Editor(text).Apply(edit.path, json.has_null_value() ? std::nullopt : std::optional(FromJson(json))))
+        return refusal;
     } catch (const std::exception&) {
       return refusal;
     }

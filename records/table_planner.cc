@@ -167,8 +167,9 @@ class Planner {
     }));
     if (plan_.record.skip.empty()) return Ok();
     StatusOr<RecordCondition> skip = Condition(plan_.record.skip, nullptr);
-    if (skip.ok()) plan_.skip = *std::move(skip);
-    return Within("skip", skip.status());
+    DBE_TRY(Within("skip", skip.status()));
+    plan_.skip = *std::move(skip);
+    return Ok();
   }
 
   // Once any of a family has a condition, only those with one count, and the first as the default.

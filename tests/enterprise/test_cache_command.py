@@ -98,7 +98,7 @@ def test_ranges_that_cannot_be_had(site, host):
     assert "has not reached audit file 8" in fail(1, "3-8")
     assert site.afns() == []
     cache(site, "4")
-    assert "hole in the cache, which has audit file 4" in fail(1, "6")
+    assert "hole in what is here, which is audit file 4" in fail(1, "6")
     assert "hole" in fail(1, "2")
     assert site.afns() == [4]
 

@@ -31,7 +31,11 @@ Path PathOf(int descriptor) {
   return boost::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), ignored);
 }
 
-long Noted(std::string_view verb, const Path& file, long result) {
+// Under the lock, or a repack's thread could look at the folder during a rename and see neither name.
+template <typename Call>
+long Noted(std::string_view verb, const Path& file, Call call) {
+  const std::lock_guard lock(disk_mutex);
+  const long result = call();
   const int error = errno;
   VolatileDisk::Note(verb, file);
   errno = error;
@@ -123,18 +127,18 @@ Status VolatileDisk::Restore(const Moment& moment, Crash crash, std::mt19937& ra
 extern "C" {
 
 ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
-  return dbe::Noted("write", dbe::PathOf(file), ::syscall(SYS_pwrite64, file, bytes, size, offset));
+  return dbe::Noted("write", dbe::PathOf(file), [&] { return ::syscall(SYS_pwrite64, file, bytes, size, offset); });
 }
 ssize_t pwrite64(int file, const void* bytes, size_t size, off64_t offset) { return pwrite(file, bytes, size, offset); }
 int ftruncate(int file, off_t size) noexcept {
-  return static_cast<int>(dbe::Noted("trim", dbe::PathOf(file), ::syscall(SYS_ftruncate, file, size)));
+  return static_cast<int>(dbe::Noted("trim", dbe::PathOf(file), [&] { return ::syscall(SYS_ftruncate, file, size); }));
 }
 int ftruncate64(int file, off64_t size) noexcept { return ftruncate(file, size); }
 int rename(const char* from, const char* to) noexcept {
-  return static_cast<int>(dbe::Noted("rename to", to, ::renameat(AT_FDCWD, from, AT_FDCWD, to)));
+  return static_cast<int>(dbe::Noted("rename to", to, [&] { return ::renameat(AT_FDCWD, from, AT_FDCWD, to); }));
 }
 int unlink(const char* file) noexcept {
-  return static_cast<int>(dbe::Noted("remove", file, ::unlinkat(AT_FDCWD, file, 0)));
+  return static_cast<int>(dbe::Noted("remove", file, [&] { return ::unlinkat(AT_FDCWD, file, 0); }));
 }
 int fsync(int file) {
   return dbe::VolatileDisk::Note("sync", dbe::PathOf(file)) ? 0 : static_cast<int>(::syscall(SYS_fsync, file));
