@@ -105,11 +105,12 @@ Status SaveState(Peer& peer, const std::string& source, const TwoWayState& state
 std::array<std::string, kRevisionColumns.size()> RevisionRow(const Revision& revision, const std::string& source,
                                                              const std::string& logged_at);
 
-// Each engine makes these, with its own type for a time in place of {0}.
+// Each engine makes these, with its own type for a time in place of {0}, and what makes text compare as bytes in place
+// of {1}.
 inline constexpr char kTwoWayTables[] = R"(
   CREATE TABLE IF NOT EXISTS _dbenterprise_two_way (source text PRIMARY KEY, state text NOT NULL);
   CREATE TABLE IF NOT EXISTS _dbenterprise_versions (
-    source text, key text, version bigint NOT NULL, site text NOT NULL, PRIMARY KEY (source, key));
+    source text {1}, key text {1}, version bigint NOT NULL, site text NOT NULL, PRIMARY KEY (source, key));
   CREATE TABLE IF NOT EXISTS _dbenterprise_revisions (
     logged_at {0}, source text, kind text, dataset text, key text, origin_site text, origin_time {0}, conflict text,
     winner text, losing_row text))";

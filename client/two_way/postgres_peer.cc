@@ -66,7 +66,7 @@ class PostgresPeer final : public Peer {
     DBE_TRY(Connect());
     if (!has_tables_) {
       DBE_TRY(connection_.Run("SELECT pg_advisory_xact_lock(hashtext('_dbenterprise_'));" +
-                              fmt::format(kTwoWayTables, "timestamptz") +
+                              fmt::format(kTwoWayTables, "timestamptz", R"(COLLATE "C")") +
                               "; CREATE INDEX IF NOT EXISTS _dbenterprise_revisions_age ON _dbenterprise_revisions "
                               "USING brin (logged_at)"));
     }
@@ -99,10 +99,15 @@ class PostgresPeer final : public Peer {
 
   Status StoreVersions(const Versions& versions) override {
     std::array<ArrayText, 3> arrays;
-    for (const auto& [key, version] : versions) {
+    // In the index's order, which is quicker.
+    std::vector<std::pair<std::string_view, const Version*>> sorted;
+    sorted.reserve(versions.size());
+    for (const auto& [key, version] : versions) sorted.emplace_back(key, &version);
+    std::ranges::sort(sorted);
+    for (const auto& [key, version] : sorted) {
       arrays[0].Add(key);
-      arrays[1].Add(Cell::Word(Tag::kInteger, version.time));
-      arrays[2].Add(version.site);
+      arrays[1].Add(Cell::Word(Tag::kInteger, version->time));
+      arrays[2].Add(version->site);
     }
     return connection_.Run(
         "INSERT INTO _dbenterprise_versions SELECT $1, * FROM unnest($2::text[], $3::bigint[], $4::text[]) ON CONFLICT "

@@ -45,7 +45,7 @@ class SqlitePeer final : public Peer {
     if (std::exchange(schema_version_, version) == version) return Ok();
     statements_.clear();
     // Capture must see new tables before we wait for it.
-    DBE_TRY(database_.Execute(fmt::format(kTwoWayTables, "text") +
+    DBE_TRY(database_.Execute(fmt::format(kTwoWayTables, "text", "") +
                               "; CREATE INDEX IF NOT EXISTS _dbenterprise_revisions_age ON _dbenterprise_revisions "
                               "(logged_at); COMMIT; BEGIN IMMEDIATE"));
     DBE_TRY(Lineages().status());

@@ -261,3 +261,15 @@ def test_conflicting_writes_and_kills_end_equal_and_quiet(pair, rules):
 def test_a_ring_of_three_settles(site, postgres_shop, postgres_replica, shop):
     postgres_replica.execute(orders.SCHEMA)
     storm(Sites(site, postgres_shop, postgres_replica, shop, links=("ab", "bc", "ca")))
+
+
+def test_the_director_can_keep_both_directions_running(pair):
+    sites, a, b = pair
+    tables = (
+        f'[client.{link}]\nsource = "{link[0]}"\nto = "{sites.databases[link[1]].url}"\ntwo_way = true\n'
+        for link in sites.links
+    )
+    sites.site.write_config(sites.site.config_file.read_text() + "".join(tables))
+    a.execute("DELETE FROM orders WHERE id = 1")
+    b.execute("DELETE FROM orders WHERE id = 2")
+    sites.wait_for_rows(AMOUNTS, [(3, 30)])

@@ -128,3 +128,9 @@ def test_a_preview_stops_at_twenty_rows(site, any_shop):
     assert (few["rows"], few["complete"]) == ([{"id": 98}, {"id": 99}], True)
     many = console.call("preview", source="shop", select=["SELECT id FROM orders"], with_rows=True)
     assert (len(many["rows"]), many["complete"]) == (20, False)
+
+
+def test_the_console_keeps_to_the_directors_rules_for_networks(site, shop):
+    site.configure(shop)
+    site.write_config(site.config_file.read_text().replace("[director]\n", '[director]\nconsole = "0.0.0.0:8080"\n'))
+    assert "beyond loopback" in site.fail(2, "dbenterprise", "console")
