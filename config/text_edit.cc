@@ -30,10 +30,14 @@ Value FromJson(const google::protobuf::Value& json) {
   if (json.has_string_value()) return json.string_value();
   if (json.has_number_value()) return ParseNumber<int64_t>(fmt::format("{}", json.number_value())).value();
   if (json.has_null_value()) throw std::invalid_argument("not a setting");
-  Value value = json.has_list_value() ? Value(Value::array_type()) : Value(Value::table_type());
-  for (const google::protobuf::Value& item : json.list_value().values()) value.push_back(FromJson(item));
-  for (const auto& [key, member] : json.struct_value().fields()) value[key] = FromJson(member);
-  return value;
+  if (json.has_list_value()) {
+    Value::array_type items;
+    for (const google::protobuf::Value& item : json.list_value().values()) items.push_back(FromJson(item));
+    return items;
+  }
+  Value::table_type members;
+  for (const auto& [key, member] : json.struct_value().fields()) members[key] = FromJson(member);
+  return members;
 }
 
 // On one line.
