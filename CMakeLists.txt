@@ -16,6 +16,7 @@ set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-
 if(DBE_SANITIZE)
   add_compile_options(-fsanitize=${DBE_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only
     -fno-sanitize=pointer-overflow  # RapidJSON adds to a null pointer to size its first buffer.
+    -U__SANITIZE_THREAD__  # It would give the maps of Protobuf another layout than its library has.
     -w -DFMT_HEADER_ONLY)  # Clang names some of fmt's templates otherwise than GCC, which built the library.
   add_link_options(-fsanitize=${DBE_SANITIZE})
 endif()
