@@ -116,10 +116,16 @@ StatusOr<uint32_t> TrailFolder::FirstAfn() const {
 }
 
 Status TrailFolder::SetFirstAfn(uint32_t afn) const {
-  DBE_ASSIGN(std::vector<std::string> marks, FirstMarks(path_));
+  DBE_ASSIGN(const std::vector<std::string> marks, FirstMarks(path_));
   const Path mark = path_ / fmt::format("{}{:08}", kFirstPrefix, afn);
-  for (; marks.size() > 1; marks.pop_back()) DBE_TRY(Remove(path_ / marks.back()));
-  return marks.empty() ? Touch(mark) : Rename(path_ / marks.front(), mark);
+  // Made before the old ones go, since a power loss may tear a rename and leave neither name. Only a full disk gets
+  // that.
+  const Status made = Touch(mark);
+  if (!absl::IsResourceExhausted(made) || marks.empty()) DBE_TRY(made);
+  for (const std::string& old : marks) {
+    if (path_ / old != mark) DBE_TRY(Exists(mark) ? Remove(path_ / old) : Rename(path_ / old, mark));
+  }
+  return SyncDirectory(path_);
 }
 
 StatusOr<uint64_t> TrailFolder::AuditBytes(uint32_t first_afn) const {
