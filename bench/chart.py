@@ -8,7 +8,7 @@ from bench.measure import RESULTS
 from tests.support.site import ROOT
 
 LEFT, WIDTH, ROW = 440, 380, 22
-LOWEST, HIGHEST = 0.5, 64
+LOWEST, HIGHEST = 0.25, 64
 
 
 def x_of(ratio: float) -> float:
