@@ -11,6 +11,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(DBE_WARNINGS_ARE_ERRORS "Fail the build on a compiler warning" OFF)
 option(DBE_TESTS "Build the unit tests" ON)
+option(DBE_ONLY_PLATFORM "Build platform/ and its tests alone, which need few libraries" OFF)
 
 set(DBE_SANITIZE "" CACHE STRING "Clang's sanitizers to build with. With fuzzer-no-link among them, the fuzzers are built too")
 if(DBE_SANITIZE)
@@ -21,33 +22,26 @@ if(DBE_SANITIZE)
   add_link_options(-fsanitize=${DBE_SANITIZE})
 endif()
 
-find_package(absl REQUIRED)
-find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
-find_package(ICU REQUIRED COMPONENTS uc data)
-find_package(pegtl 3 REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(PostgreSQL REQUIRED)
-find_package(prometheus-cpp REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(Threads REQUIRED)
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
-pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
-pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET libcrypto libssl)
-find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
-find_library(PG_QUERY libpg_query.a REQUIRED)
-find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+include(cmake/libraries.cmake)
 
-# The client library is linked from the same objects as the programs.
-add_compile_options(-fPIC -fno-semantic-interposition)
+if(WIN32)
+  enable_language(RC)
+  add_compile_definitions(_WIN32_WINNT=0x0A00 U_STATIC_IMPLEMENTATION)
+  # MinGW cannot align the stack for wide vectors. Threads get the stack that they have on Linux.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include platform/windows/prelude.h>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move>")
+  add_link_options($<IF:$<BOOL:${MINGW}>,LINKER:--stack=8388608,LINKER:/STACK:8388608>)
+else()
+  # The client library is linked from the same objects as the programs. gRPC brings -pthread to some targets, and all
+  # must agree with the precompiled header.
+  add_compile_options(-fPIC -fno-semantic-interposition -pthread)
+endif()
 
 include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
-add_subdirectory(proto)
+if(NOT DBE_ONLY_PLATFORM)
+  add_subdirectory(proto)
+endif()
 
 # GCC 12 gives those that are turned off falsely, inside std::string and std::optional.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
@@ -56,14 +50,18 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
 
 # Without this, ccache cannot cache what uses a precompiled header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
-# gRPC brings this to some targets, and all must agree with the precompiled header.
-add_compile_options(-pthread)
+
+if(WIN32)
+  set(other_system linux)
+else()
+  set(other_system windows)
+endif()
 
 # One library from the sources in the calling folder, and the program from its main.cc if PROGRAM is given.
 function(dbe_folder name)
   cmake_parse_arguments(ARG "" "PROGRAM" "USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "/(main|library/client)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/(main|library/client)\\.cc$|/platform/${other_system}/")
   add_library(dbe_${name} STATIC ${sources})
   target_link_libraries(dbe_${name} PUBLIC ${ARG_USES})
   if(name STREQUAL "audit")
@@ -81,7 +79,11 @@ function(dbe_folder name)
 endfunction()
 
 # A folder includes only from those before it.
-foreach(folder platform sql audit filter records cache config rpc cli transfer host enterprise director client enumdisk)
+set(folders platform sql audit filter records cache config rpc cli transfer host enterprise director client enumdisk)
+if(DBE_ONLY_PLATFORM)
+  set(folders platform)
+endif()
+foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()
 

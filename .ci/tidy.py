@@ -1,4 +1,7 @@
-"""Runs clang-tidy on each source whose result is not cached. Usage: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER"""
+"""Runs clang-tidy on each source whose result is not cached.
+
+Usage: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER [WORD THAT THE PATH MUST HOLD]
+"""
 
 import functools
 import hashlib
@@ -45,6 +48,8 @@ def main() -> int:
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())
+    word = "".join(sys.argv[4:])
+    entries = [entry for entry in entries if entry["file"].endswith(".cc") and word in entry["file"][len(str(ROOT)) :]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, [entry for entry in entries if build not in Path(entry["file"]).parents]))
     return 0 if all(results) else 1

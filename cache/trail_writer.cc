@@ -183,7 +183,9 @@ Status TrailWriter::Sync() {
 
 Status TrailWriter::WriteTip() {
   published_ = {{identity_, quiet_end_}, synced_, commit_time_, updates_};
-  return tip_file_.WriteAt(0, published_.Encode());
+  DBE_TRY(tip_file_.WriteAt(0, published_.Encode()));
+  tip_file_.Announce();
+  return Ok();
 }
 
 Status TrailWriter::Publish() {

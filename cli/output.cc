@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <system_error>
 
-#include "platform/descriptor.h"
 #include "platform/system.h"
 
 namespace dbe {
 
 Status WriteOutput(std::string_view text) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  return written ? Ok() : SystemError(errno, "write to", "standard output");
+  return written ? Ok() : Refused("cannot write to standard output: {}", std::generic_category().message(errno));
 }
 
 std::string Printable(std::string_view text) {

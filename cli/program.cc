@@ -128,12 +128,12 @@ StatusOr<Config> Program::Load() const {
 }
 
 int Program::Run(int argc, char** argv) {
-  KeepFreedMemory();
-  Status status = Invalid("expected a command\n\n{}", app_->help());
+  const Status prepared = PrepareProcess();
+  Status status = prepared.ok() ? Invalid("expected a command\n\n{}", app_->help()) : prepared;
   try {
     app_->parse(argc, argv);
     for (const auto& [command, action] : actions_) {
-      if (command->parsed()) status = action();
+      if (prepared.ok() && command->parsed()) status = action();
     }
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app_->exit(error);

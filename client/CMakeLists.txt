@@ -1,4 +1,7 @@
 dbe_folder(client USES dbe_host PkgConfig::RDKAFKA PROGRAM dbclient)
+if(WIN32)
+  return()
+endif()
 
 # The installed library. It shows only what its one header declares, so its users need none of our dependencies' headers.
 add_library(client SHARED library/client.cc)

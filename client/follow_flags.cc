@@ -1,5 +1,6 @@
 #include "audit/value_text.h"
 #include "client/commands.h"
+#include "platform/system.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -18,8 +19,7 @@ Status ReadUntil(const std::string& text, SubscriptionOptions& options) {
     options.until_time = CellEpoch() + absl::Microseconds(zoned->word);
     if (local) {
       const absl::CivilSecond civil = absl::ToCivilSecond(*options.until_time, absl::UTCTimeZone());
-      *options.until_time +=
-          absl::FromCivil(civil, absl::LocalTimeZone()) - absl::FromCivil(civil, absl::UTCTimeZone());
+      *options.until_time += absl::FromCivil(civil, LocalZone()) - absl::FromCivil(civil, absl::UTCTimeZone());
     }
   } else {
     return Invalid(

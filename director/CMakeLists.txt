@@ -1,4 +1,4 @@
-dbe_folder(director USES dbe_enterprise PkgConfig::HTTPLIB prometheus-cpp::core PROGRAM dbdirector)
+dbe_folder(director USES dbe_enterprise httplib prometheus-cpp::core PROGRAM dbdirector)
 
 file(GLOB web_files CONFIGURE_DEPENDS console/web/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web_files})

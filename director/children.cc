@@ -82,7 +82,7 @@ void WorkerPool::Hand(const Descriptor& connection) {
     Worker& worker = workers_[next_++ % workers_.size()];
     if (const Status status = worker.child.Running() ? Ok() : Start(worker); !status.ok()) {
       LogWarning("{}", Message(status));
-    } else if (worker.channel && worker.channel->Send(connection)) {
+    } else if (worker.channel && worker.channel->Send(connection, worker.child.process_id())) {
       return;
     }
   }

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "config/run_folder.h"
+#include "platform/connection.h"
 #include "platform/process.h"
-#include "platform/socket.h"
 
 namespace dbe {
 
@@ -33,6 +33,7 @@ class Child {
   void Kill() { process_.reset(); }
   // Also logs an end that nobody asked for, unless `quietly`.
   bool Running(bool quietly = false);
+  int process_id() const { return process_ ? process_->id() : 0; }
   // Of the last run that ended by itself.
   std::optional<int> exit_status() const { return exit_status_; }
 

@@ -96,7 +96,7 @@ class Director {
         workers_(config),
         crews_(CrewsFor(config)) {}
 
-  Status Run(const Listener& listener) {
+  Status Run(const Listener& listener, const std::function<void()>& ready) {
     const std::shared_ptr<const Config> config = keeper_.current();
     DBE_TRY(Remove(run_.QuitOrder()));
     DBE_TRY(keeper_.Start());
@@ -110,6 +110,7 @@ class Director {
     DBE_TRY(StartLogFile(config->log_directory(), "director"));
     LogInfo("listening on {} with {}", config->director.listen.endpoint.ToString(),
             Count(config->sources.size(), "source"));
+    ready();
     if (config->host) keeper_.WarnOfUnfitFilters();
     const std::jthread retention(
         [this](const std::stop_token& stop) { RetainPeriodically(keeper_, retention_fault_, stop); });
@@ -221,14 +222,14 @@ class Director {
 
 }  // namespace
 
-Status RunDirector(const Config& config) {
+Status RunDirector(const Config& config, const std::function<void()>& ready) {
   if (config.sources.empty())
     return Invalid("{} has no [source.NAME] to serve; for a host alone, use `dbserver run`", config.file.string());
   std::stop_source stop = StopOnSignals();
   BecomeServer();
   DBE_ASSIGN(const File lock, RunFolder(config).Claim("director", "a director"));
   DBE_ASSIGN(const Listener listener, Listener::Bind(config.director.listen.endpoint));
-  return Director(config, std::move(stop)).Run(listener);
+  return Director(config, std::move(stop)).Run(listener, ready);
 }
 
 }  // namespace dbe

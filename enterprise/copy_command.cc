@@ -28,9 +28,10 @@ struct Operand {
   bool names_a_folder = false;
 
   static StatusOr<Operand> Parse(const Config& config, const std::string& text, bool must_exist) {
-    Operand operand = {.names_a_folder = text.ends_with('/')};
-    if (std::string source; RE2::FullMatch(text, RE2(R"((?s)([\w-]+):/?([^/]*)/*(.*?)/*)", RE2::Latin1), &source,
-                                           &operand.share, &operand.path)) {
+    Operand operand = {.names_a_folder = text.ends_with('/') || text.ends_with(Path::preferred_separator)};
+    if (std::string source;
+        !Path(text).has_root_name() && RE2::FullMatch(text, RE2(R"((?s)([\w-]+):/?([^/]*)/*(.*?)/*)", RE2::Latin1),
+                                                      &source, &operand.share, &operand.path)) {
       DBE_ASSIGN(operand.host, ReachHost(config, source));
       operand.names_a_folder |= operand.path.empty();
       return operand;

@@ -8,6 +8,7 @@
 #include "config/sample.h"
 #include "enterprise/certificates.h"
 #include "enterprise/commands.h"
+#include "platform/service.h"
 #include "platform/system.h"
 #include "platform/text.h"
 #include "sql/postgres.h"
@@ -27,7 +28,7 @@ StatusOr<std::string> DatabaseSetting(const std::string& given, const Path& dire
       scheme == "sqlite:" || scheme == "files:" ? PathAfter(scheme, url, here) : std::nullopt;
   if (!file) return Invalid("DATABASE must be postgresql://USER@HOST/DATABASE, sqlite:FILE or files:DIR");
   const Path relative = file->lexically_relative(directory);
-  return scheme + (relative.string().starts_with("..") ? *file : relative).string();
+  return scheme + (relative.string().starts_with("..") || relative.empty() ? *file : relative).generic_string();
 }
 
 std::string NameAfter(const std::string& database) {
@@ -84,7 +85,7 @@ Status WriteConfig(const Path& file, const InitOptions& options) {
   if (choices.upstream_ca) PrintLine("  copy tls/ca.pem from the host's machine to beside this file, as host-ca.pem");
   PrintLine("  {}", two_machines ? fmt::format("copy {} from the host's machine to beside this file", kKeyFile)
                                  : "dbserver prepare " + name);
-  PrintLine("  dbdirector run &\n  dbclient sync {} --to sqlite:replica.db", name);
+  PrintLine("  {}\n  dbclient sync {} --to sqlite:replica.db", kDirectorInBackground, name);
   return Ok();
 }
 

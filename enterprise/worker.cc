@@ -8,6 +8,7 @@
 #include "dbenterprise/v1/control.grpc.pb.h"
 #include "enterprise/commands.h"
 #include "enterprise/source_stacks.h"
+#include "platform/connection.h"
 #include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -101,7 +102,7 @@ Status RunWorker(const Config& config, const std::string& role) {
     if (const Pace ordered = run.pace(); std::exchange(pace, ordered) != ordered || changed) server->SetPace(pace);
   };
 
-  const SocketChannel director = SocketChannel::FromStandardInput();
+  DBE_ASSIGN(const SocketChannel director, SocketChannel::FromStandardInput());
   Reporter reporter(run, role);
   server->SetHealthy(run.AllAreHealthy());
   uint64_t ticks = 0;

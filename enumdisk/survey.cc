@@ -76,7 +76,8 @@ Survey TakeSurvey(const std::optional<Config>& config, const std::vector<std::st
   }
 
   const std::vector<Volume> volumes = ListVolumes();
-  std::set<Path> mounts = {"/proc", "/sys", "/dev"};
+  std::set<Path> mounts;
+  for (const Path& folder : SystemFolders()) mounts.insert(folder);
   for (const Volume& volume : volumes) mounts.insert(volume.mount);
   std::vector<std::future<std::optional<std::pair<StatusOr<VolumeSpace>, Search>>>> looks;
   looks.reserve(volumes.size());

@@ -5,6 +5,7 @@
 #include "host/capture_loop.h"
 #include "host/commands.h"
 #include "host/housekeeper.h"
+#include "platform/system.h"
 #include "platform/text.h"
 #include "rpc/remote.h"
 #include "rpc/retry.h"
@@ -61,7 +62,7 @@ Status ShowAuditInfo(const Config& config, const std::string& name, bool json) {
   for (const uint32_t afn : trail.afns) {
     const FileFacts file = Inspect(folder.AuditFile(afn)).value_or(FileFacts());
     rows.push_back({std::to_string(afn), afn < trail.tip->end.location.afn ? "closed" : "open", FormatBytes(file.size),
-                    absl::FormatTime("%Y-%m-%d %H:%M:%S", file.modified, absl::LocalTimeZone())});
+                    absl::FormatTime("%Y-%m-%d %H:%M:%S", file.modified, LocalZone())});
   }
   PrintTable(rows, "  ");
   trail.PrintReaders("  ");

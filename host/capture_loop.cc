@@ -1,4 +1,5 @@
 #include "host/capture_loop.h"
+#include "platform/system.h"
 
 #include <absl/time/clock.h>
 
@@ -13,7 +14,7 @@ constexpr absl::Duration kWaitingTaskInterval = absl::Milliseconds(100);
 // When the audit file is next to be closed by the clock.
 absl::Time NextClose(const HostSourceConfig& config, absl::Time after) {
   absl::Time next = after + config.close_every.value_or(absl::InfiniteDuration());
-  const absl::TimeZone zone = absl::LocalTimeZone();
+  const absl::TimeZone zone = LocalZone();
   for (const absl::Duration time_of_day : config.close_at) {
     for (const int days : {0, 1}) {
       const absl::Time at = absl::FromCivil(

@@ -66,7 +66,8 @@ NamedReader OnCloseReader(uint32_t done, bool holds) {
 StatusOr<uint32_t> RunOnClose(const Config& config, const HostSourceConfig& source, uint32_t afn,
                               const std::stop_token& stop) {
   std::vector<std::string> command = source.on_close;
-  command.insert(command.end(), {source.name, std::to_string(afn), TrailFolder(source.folder).AuditFile(afn).string()});
+  const Path file = TrailFolder(source.folder).AuditFile(afn);
+  command.insert(command.end(), {source.name, std::to_string(afn), LinkTarget(file).value_or(file).string()});
   DBE_ASSIGN(Process process, Process::Start(command, config.directory()));
   while (!process.ExitStatus()) {
     if (!SleepUnlessStopped(stop, absl::Milliseconds(10))) return absl::CancelledError();

@@ -50,6 +50,8 @@ class File {
   void StartSync() const;
   // So that the next read of what has been synced comes from the disk.
   void ForgetCached() const;
+  // Makes sure that watches see the writes so far.
+  void Announce() const;
   Status SetModified(absl::Time time) const;
   Status SetMode(uint32_t mode) const;
 
@@ -83,7 +85,7 @@ Status Touch(const Path& path);
 Status Rename(const Path& from, const Path& to);
 // Puts a link to `target` in the place of `path`, durably.
 Status ReplaceWithLink(const Path& path, const Path& target);
-// Empty if it is no link.
+// Empty if it is no link. Only the functions here are sure to follow one.
 std::optional<Path> LinkTarget(const Path& path);
 // Removes a file or a whole folder. A missing one is no error.
 Status Remove(const Path& path);
@@ -95,6 +97,9 @@ StatusOr<FileFacts> Inspect(const Path& path);
 bool Exists(const Path& path);
 // On the volume that holds `path`, or would hold it.
 StatusOr<uint64_t> FreeBytes(const Path& path);
+
+// For a library that opens the file itself, however long the path.
+std::string NameForLibrary(const Path& path);
 
 // The path in a text such as "files:incoming"; a relative one starts at `directory`. Empty for another scheme.
 std::optional<Path> PathAfter(std::string_view scheme, std::string_view text, const Path& directory);

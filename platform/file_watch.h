@@ -6,7 +6,7 @@
 
 namespace dbe {
 
-// Calls `changed` when any process writes a file or closes it after writing. All watches share one thread, so the
+// Calls `changed` when any process announces a write to a file, and maybe more often. Watches share threads, so the
 // callback must be quick and must not make or destroy a watch. None runs after the destructor returns.
 class FileWatch {
  public:
@@ -23,7 +23,7 @@ class FileWatch {
 
   const Path path_;
   const std::function<void()> changed_;
-  int number_ = -1;  // Guarded by the shared thread's mutex.
+  int number_ = -1;  // Guarded by WatchThread's mutex.
 };
 
 }  // namespace dbe

@@ -32,7 +32,7 @@ Status StartLogFile(const Path& directory, const std::string& role, bool stamp_t
   DBE_TRY(MakeDirectories(directory));
   const std::string pattern = "%Y-%m-%dT%H:%M:%S.%e%z %l " + role + ": %v";
   try {
-    auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>((directory / (role + ".log")).string(),
+    auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(NameForLibrary(directory / (role + ".log")),
                                                                        kLogFileBytes, kOlderLogFiles);
     file->set_pattern(pattern);
     if (stamp_terminal) Logger().set_pattern(pattern);

@@ -2,16 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <cerrno>
-#include <cstring>
 #include <optional>
+
+#include "platform/native.h"
 
 namespace dbe {
 namespace {
@@ -34,24 +30,9 @@ std::string MappedBytes(const ip::address& address) {
 }
 
 Status ListenError(int number, const std::string& name) {
-  if (number != EADDRINUSE) return SystemError(number, "listen on", name);
+  if (number != boost::asio::error::address_in_use) return SystemError(number, "listen on", name);
   return Refused("cannot listen on {}: the port is in use; stop what uses it or change `listen`", name);
 }
-
-// One byte with room for one descriptor.
-struct SocketMessage {
-  SocketMessage() {
-    header.msg_iov = &part;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-
-  char byte = 0;
-  iovec part = {&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
-  msghdr header = {};
-};
 
 }  // namespace
 
@@ -111,91 +92,34 @@ bool Network::Contains(const std::string& address) const {
 StatusOr<Listener> Listener::Bind(const Endpoint& endpoint) {
   Listener listener;
   listener.name_ = endpoint.ToString();
-  try {
-    boost::asio::io_context context;
-    const std::string host = endpoint.host == "localhost" ? endpoint.ForDialing().host : endpoint.host;
-    const ip::tcp::endpoint address = *ip::tcp::resolver(context).resolve(host, std::to_string(endpoint.port)).begin();
-    ip::tcp::acceptor acceptor(context, address.protocol());
-    acceptor.set_option(ip::tcp::acceptor::reuse_address(true));
-    acceptor.set_option(ip::tcp::no_delay(true));  // Accepted sockets inherit it.
-    acceptor.non_blocking(true);
-    acceptor.bind(address);
-    listener.socket_ = Descriptor(acceptor.release());
-  } catch (const boost::system::system_error& error) {
-    if (error.code().category() == boost::system::system_category()) {
-      return ListenError(error.code().value(), listener.name_);
-    }
-    return Refused("cannot listen on {}: {}", listener.name_, error.code().message());
+  boost::asio::io_context context;
+  boost::system::error_code error;
+  const std::string host = endpoint.host == "localhost" ? endpoint.ForDialing().host : endpoint.host;
+  const auto found = ip::tcp::resolver(context).resolve(host, std::to_string(endpoint.port), error);
+  if (error) return Refused("cannot listen on {}: {}", listener.name_, error.message());
+  const ip::tcp::endpoint address = *found.begin();
+  listener.socket_ = native::OpenListeningSocket(address.protocol().family());
+  const int on = 1;
+  // Accepted sockets inherit it.
+  if (!listener.socket_.valid() ||
+      ::setsockopt(listener.socket(), IPPROTO_TCP, TCP_NODELAY, reinterpret_cast<const char*>(&on), sizeof on) != 0 ||
+      ::bind(listener.socket(), address.data(), static_cast<socklen_t>(address.size())) != 0) {
+    return ListenError(native::LastSocketError(), listener.name_);
   }
   return listener;
 }
 
-Status Listener::Listen() const { return ::listen(socket_.get(), SOMAXCONN) == 0 ? Ok() : ListenError(errno, name_); }
-
-Descriptor Listener::Accept() const {
-  return Descriptor(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+Status Listener::Listen() const {
+  return ::listen(socket_.get(), SOMAXCONN) == 0 ? Ok() : ListenError(native::LastSocketError(), name_);
 }
 
-ConnectionRef::ConnectionRef(const Descriptor& connection) : number_(connection.get()), identity_(IdentityOf(number_)) {
+Endpoint PeerOf(const Descriptor& socket) {
   ip::tcp::endpoint peer;
   auto size = static_cast<socklen_t>(peer.capacity());
-  if (::getpeername(number_, peer.data(), &size) != 0) return;
+  if (::getpeername(socket.get(), peer.data(), &size) != 0) return {};
   const ip::address address = peer.address();
   const bool mapped = address.is_v6() && address.to_v6().is_v4_mapped();
-  peer_ = {mapped ? ip::make_address_v4(ip::v4_mapped, address.to_v6()).to_string() : address.to_string(), peer.port()};
-}
-
-uint64_t ConnectionRef::IdentityOf(int number) {
-  struct stat facts = {};
-  return ::fstat(number, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
-}
-
-void ConnectionRef::HangUp() const {
-  // A copy cannot become another connection between the check and its use.
-  const Descriptor copy(::fcntl(number_, F_DUPFD_CLOEXEC, 0));
-  if (IdentityOf(copy.get()) == identity_) ::shutdown(copy.get(), SHUT_RDWR);
-}
-
-StatusOr<std::pair<SocketChannel, Descriptor>> SocketChannel::Create() {
-  std::array<int, 2> ends = {};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return SystemError(errno, "create", "a channel to a worker");
-  }
-  // Room for a burst of connections while the child is still starting.
-  const int buffer_bytes = 4 << 20;
-  ::setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
-  return std::pair(SocketChannel(Descriptor(ends[0])), Descriptor(ends[1]));
-}
-
-SocketChannel SocketChannel::FromStandardInput() { return SocketChannel(Descriptor(::dup(STDIN_FILENO))); }
-
-bool SocketChannel::Send(const Descriptor& connection) const {
-  SocketMessage message;
-  cmsghdr* control = CMSG_FIRSTHDR(&message.header);
-  control->cmsg_level = SOL_SOCKET;
-  control->cmsg_type = SCM_RIGHTS;
-  control->cmsg_len = CMSG_LEN(sizeof(int));
-  const int number = connection.get();
-  std::memcpy(CMSG_DATA(control), &number, sizeof number);
-  return ::sendmsg(socket_.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
-}
-
-Descriptor SocketChannel::Receive() const {
-  while (true) {
-    SocketMessage message;
-    if (::recvmsg(socket_.get(), &message.header, MSG_CMSG_CLOEXEC) != 1) return {};
-    // The descriptor is missing when this process has too many open; that client retries.
-    if (const cmsghdr* control = CMSG_FIRSTHDR(&message.header)) {
-      int number = -1;
-      std::memcpy(&number, CMSG_DATA(control), sizeof number);
-      return Descriptor(number);
-    }
-  }
-}
-
-void AllowRebinding(int socket) {
-  const int on = 1;
-  ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  return {mapped ? ip::make_address_v4(ip::v4_mapped, address.to_v6()).to_string() : address.to_string(), peer.port()};
 }
 
 }  // namespace dbe

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "platform/descriptor.h"
 
@@ -33,6 +30,9 @@ class Network {
   size_t bits_ = 0;
 };
 
+// With IPv4 unmapped; empty if the peer has gone.
+Endpoint PeerOf(const Descriptor& socket);
+
 // For a library's listening socket: its port can be taken again at once after a restart, but is never shared.
 void AllowRebinding(int socket);
 
@@ -48,44 +48,6 @@ class Listener {
  private:
   Descriptor socket_;
   std::string name_;
-};
-
-// Refers to a connection that another owns and may close at any time.
-class ConnectionRef {
- public:
-  explicit ConnectionRef(const Descriptor& connection);
-
-  // With IPv4 unmapped; empty if the peer had gone already.
-  const Endpoint& peer() const { return peer_; }
-  bool IsOpen() const { return IdentityOf(number_) == identity_; }
-  // Ends it as if the peer had.
-  void HangUp() const;
-
- private:
-  static uint64_t IdentityOf(int number);
-
-  int number_;
-  uint64_t identity_;
-  Endpoint peer_;
-};
-
-// Passes accepted connections from a parent to a child process.
-class SocketChannel {
- public:
-  // The parent's end, and the descriptor to give the child as its standard input.
-  static StatusOr<std::pair<SocketChannel, Descriptor>> Create();
-  static SocketChannel FromStandardInput();
-
-  // Does not block: false if the child is gone or far behind.
-  bool Send(const Descriptor& connection) const;
-  // Blocks. The result is not valid once the parent is gone.
-  Descriptor Receive() const;
-  int socket() const { return socket_.get(); }
-
- private:
-  explicit SocketChannel(Descriptor socket) : socket_(std::move(socket)) {}
-
-  Descriptor socket_;
 };
 
 }  // namespace dbe

@@ -2,6 +2,7 @@
 // no "..", so a link that appears meanwhile leads nowhere either.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,19 +27,15 @@ class Subtree {
   Status Rename(const std::string& from, const std::string& to);
   Status RemoveFile(const std::string& path);
   Status SyncFolderOf(const std::string& path);
-  // Makes all that has been written to its volume durable, at the cost of one sync however many files that is.
+  // Makes all that has been written through it durable. On Linux that costs one sync however many files there are.
   Status SyncAll();
 
  private:
-  struct Entry {
-    int folder = -1;  // Valid until the next call.
-    std::string name;
-  };
-  StatusOr<Entry> Reach(const std::string& path);
+  struct Walk;  // The folders that are open.
 
-  Descriptor root_;
-  std::string last_path_;  // Files mostly come a folder at a time.
-  Descriptor last_folder_;
+  explicit Subtree(std::shared_ptr<Walk> walk) : walk_(std::move(walk)) {}
+
+  std::shared_ptr<Walk> walk_;
 };
 
 }  // namespace dbe

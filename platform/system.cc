@@ -1,73 +1,16 @@
 #include "platform/system.h"
 
-#include <malloc.h>
-#include <sys/random.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <array>
-#include <boost/filesystem/operations.hpp>
-#include <cerrno>
 #include <condition_variable>
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
-#include <thread>
 
 namespace dbe {
-namespace {
-
-std::stop_source WatchSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::stop_source stop;
-  std::thread([signals, stop] {
-    int number = 0;
-    sigwait(&signals, &number);
-    stop.request_stop();
-    sigwait(&signals, &number);
-    std::_Exit(1);
-  }).detach();
-  return stop;
-}
-
-}  // namespace
-
-void KeepFreedMemory() {
-  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
-}
-
-void BecomeServer() {
-  ::umask(S_IRWXG | S_IRWXO);
-  std::signal(SIGPIPE, SIG_IGN);
-  rlimit limit = {};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
-std::stop_source StopOnSignals() {
-  static const std::stop_source stop = WatchSignals();
-  return stop;
-}
 
 bool SleepUnlessStopped(const std::stop_token& stop, absl::Duration duration) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMicroseconds(duration), [] { return false; });
   return !stop.stop_requested();
-}
-
-uint64_t RandomWord() {
-  uint64_t word = 0;
-  DBE_CHECK(::getrandom(&word, sizeof word, 0) == sizeof word, "error {}", errno);
-  return word;
 }
 
 std::string RandomHex(size_t bytes) {
@@ -80,22 +23,5 @@ std::optional<std::string> Environment(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
-
-std::string HostName() {
-  std::array<char, 256> name = {};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-int ProcessId() { return ::getpid(); }
-
-bool ErrorStreamIsTerminal() { return ::isatty(STDERR_FILENO) == 1; }
-
-Path SiblingProgram(const std::string& name) {
-  boost::system::error_code ignored;
-  return boost::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
-}
-
-Path InstalledConfigPath() { return "/etc/dbenterprise/dbenterprise.toml"; }
 
 }  // namespace dbe

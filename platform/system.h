@@ -12,8 +12,8 @@
 
 namespace dbe {
 
-// Buffers of a few megabytes come and go all the time, and taking each from the kernel anew costs more than filling it.
-void KeepFreedMemory();
+// Each program calls it first.
+Status PrepareProcess();
 
 // For servers: files that libraries create are private too, and as many sockets may be open as the system allows.
 void BecomeServer();
@@ -31,10 +31,12 @@ std::string RandomHex(size_t bytes);
 
 std::optional<std::string> Environment(const std::string& name);
 std::string HostName();
+absl::TimeZone LocalZone();
 int ProcessId();
 bool ErrorStreamIsTerminal();
 // One of the product's programs, in the folder of the running one.
 Path SiblingProgram(const std::string& name);
+// Where the installed servers have theirs. It need not exist.
 Path InstalledConfigPath();
 
 }  // namespace dbe

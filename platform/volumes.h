@@ -20,6 +20,8 @@ struct VolumeSpace {
 
 // Those that can hold files. It touches none of them.
 std::vector<Volume> ListVolumes();
+// Those that the system keeps for itself, where a search is of no use.
+std::vector<Path> SystemFolders();
 // It may hang, on a share whose server is gone.
 StatusOr<VolumeSpace> SpaceOf(const Volume& volume);
 

@@ -1,1 +1,1 @@
-dbe_folder(rpc USES dbe_config  ${GRPC_REFLECTION})
+dbe_folder(rpc USES dbe_config ${GRPC_REFLECTION} PkgConfig::GRPC)

@@ -14,18 +14,17 @@ constexpr uint64_t kLeastStrangers = 64;
 
 }  // namespace
 
-void Connections::Add(const Descriptor& connection) {
-  const ConnectionRef added(connection);
+void Connections::Add(const std::shared_ptr<Connection>& added) {
   const std::lock_guard lock(mutex_);
-  admitted_.erase(added.peer().ToString());  // An earlier connection from that port.
+  admitted_.erase(added->peer().ToString());  // An earlier connection from that port.
   strangers_.push_back({added, absl::Now()});
   if (strangers_.size() <= std::max(limits_.connections, kLeastStrangers)) return;
-  strangers_.front().connection.HangUp();
+  strangers_.front().connection->HangUp();
   strangers_.pop_front();
 }
 
 void Connections::ForgetClosed() {
-  std::erase_if(admitted_, [](const auto& entry) { return !entry.second.IsOpen(); });
+  std::erase_if(admitted_, [](const auto& entry) { return !entry.second->IsOpen(); });
   next_cleaning_size_ = std::min<size_t>(2 * admitted_.size() + kLeastStrangers, limits_.connections);
 }
 
@@ -38,7 +37,7 @@ Status Connections::Admit(const Endpoint& peer) {
                  limits_.connections);
   }
   const auto found = std::find_if(strangers_.rbegin(), strangers_.rend(),
-                                  [&](const Stranger& stranger) { return stranger.connection.peer() == peer; });
+                                  [&](const Stranger& stranger) { return stranger.connection->peer() == peer; });
   if (found == strangers_.rend()) return Ok();  // It has been hung up on.
   admitted_.emplace(peer.ToString(), found->connection);
   strangers_.erase(std::next(found).base());
@@ -49,7 +48,7 @@ void Connections::Sweep() {
   const std::lock_guard lock(mutex_);
   for (; !strangers_.empty() && absl::Now() - strangers_.front().arrived >= limits_.unauthenticated;
        strangers_.pop_front()) {
-    const ConnectionRef& connection = strangers_.front().connection;
+    Connection& connection = *strangers_.front().connection;
     if (!connection.IsOpen()) continue;
     LogWarning("refused {}: it showed no key in {}", connection.peer().host,
                absl::FormatDuration(limits_.unauthenticated));

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "config/config.h"
-#include "platform/socket.h"
+#include "platform/connection.h"
 
 namespace dbe {
 
@@ -17,7 +17,7 @@ class Connections {
  public:
   explicit Connections(const LimitsConfig& limits) : limits_(limits) {}
 
-  void Add(const Descriptor& connection);
+  void Add(const std::shared_ptr<Connection>& added);
   // The connection from `peer` has shown a key. Fails with kResourceExhausted.
   Status Admit(const Endpoint& peer);
   // Hangs up on strangers whose time is over. Call it several times a second.
@@ -25,7 +25,7 @@ class Connections {
 
  private:
   struct Stranger {
-    ConnectionRef connection;
+    std::shared_ptr<Connection> connection;
     absl::Time arrived;
   };
 
@@ -33,9 +33,9 @@ class Connections {
 
   const LimitsConfig limits_;
   std::mutex mutex_;
-  std::deque<Stranger> strangers_;                 // Oldest first. Guarded by mutex_.
-  std::map<std::string, ConnectionRef> admitted_;  // By peer. Guarded by mutex_.
-  size_t next_cleaning_size_ = 0;                  // Guarded by mutex_.
+  std::deque<Stranger> strangers_;                               // Oldest first. Guarded by mutex_.
+  std::map<std::string, std::shared_ptr<Connection>> admitted_;  // By peer. Guarded by mutex_.
+  size_t next_cleaning_size_ = 0;                                // Guarded by mutex_.
 };
 
 }  // namespace dbe

@@ -74,7 +74,10 @@ OfferingPtr Gate::Find(const std::string& name) const {
 bool Gate::StillOffers(const OfferingPtr& offering) const { return Find(offering->name) == offering; }
 
 Caller Gate::Identify(const grpc::ServerContext& context) const {
-  Caller caller = {.peer = EndpointOf(context.peer())};
+  const Endpoint seen = EndpointOf(context.peer());
+  const std::optional<Endpoint> peer = Connection::PeerBehind(seen);
+  Caller caller = {.peer = peer.value_or(seen)};
+  if (!peer) return caller;  // It would slip past `allow` and the limits, so no key of its counts.
   const auto& metadata = context.client_metadata();
   if (const auto found = metadata.find(kKeyMetadata); found != metadata.end()) {
     const std::string_view value(found->second.data(), found->second.size());

@@ -17,6 +17,23 @@ constexpr int kMaxRequestBytes = 1 << 20;
 constexpr int kMaxCallThreads = 2000;
 constexpr size_t kMaxBufferedRequestBytes = 1 << 30;
 
+// `entrance` is ready once the server has started.
+void OpenEntrance(grpc::ServerBuilder& builder, std::shared_ptr<grpc::ServerCredentials> credentials,
+                  Entrance& entrance) {
+  if (kConnectionsAreRelayed) {
+    builder.AddListeningPort("127.0.0.1:0", std::move(credentials), &entrance.loopback_port);
+    return;
+  }
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+  const std::shared_ptr<Acceptor> acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, std::move(credentials));
+  entrance.adopt = [acceptor](int socket) {
+    Acceptor::NewConnectionParameters parameters;
+    parameters.fd = socket;
+    acceptor->HandleNewConnection(&parameters);
+  };
+}
+
 }  // namespace
 
 struct Server::Parts {
@@ -26,7 +43,7 @@ struct Server::Parts {
   bool healthy = true;
 
   ReplicationService service;
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+  Entrance entrance;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<FollowStreams> streams;
@@ -52,8 +69,7 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ListenConfig& listen, cons
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCallThreads).Resize(kMaxBufferedRequestBytes));
   // Clients ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
-      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, std::move(credentials));
+  OpenEntrance(builder, std::move(credentials), parts->entrance);
   parts->queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
   if (!parts->server) return Refused("the gRPC server did not start; set GRPC_VERBOSITY=error to see why");
@@ -68,15 +84,12 @@ Server::~Server() {
   parts_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }
 
-void Server::Adopt(Descriptor connection) {
-  if (!connection.valid()) return;
+void Server::Adopt(Descriptor socket) {
+  if (!socket.valid()) return;
+  const std::shared_ptr<Connection> connection = Connection::Of(std::move(socket));
   parts_->connections.Add(connection);
-  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
-  parameters.fd = connection.Release();
-  parts_->acceptor->HandleNewConnection(&parameters);
+  connection->PassTo(parts_->entrance);
 }
-
-std::shared_ptr<grpc::Channel> Server::InProcessChannel() { return parts_->server->InProcessChannel({}); }
 
 void Server::SetPace(Pace pace) { parts_->streams->SetPace(pace); }
 

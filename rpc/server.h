@@ -8,7 +8,6 @@
 #include "rpc/gate.h"
 
 namespace grpc {
-class Channel;
 class Service;
 }  // namespace grpc
 
@@ -23,8 +22,7 @@ class Server {
   // Gives streams a few seconds to reach a quiet point, then cuts them.
   ~Server();
 
-  void Adopt(Descriptor connection);
-  std::shared_ptr<grpc::Channel> InProcessChannel();
+  void Adopt(Descriptor socket);
   // Call it after a change to the gate too: streams of a source that has changed then end, and their clients reconnect.
   void SetPace(Pace pace);
   // These two are for one thread, to call often.

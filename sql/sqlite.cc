@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include <boost/filesystem/operations.hpp>
+#include "platform/sqlite_files.h"
 
 namespace dbe::sqlite {
 namespace {
@@ -93,10 +93,12 @@ void Database::Close::operator()(sqlite3* database) const { sqlite3_close_v2(dat
 StatusOr<Database> Database::Open(const Path& path, Mode mode) {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::kCreate ? SQLITE_OPEN_CREATE : 0);
   sqlite3* handle = nullptr;
-  const int result = sqlite3_open_v2(path.c_str(), &handle, flags, nullptr);
+  const int result = sqlite3_open_v2(NameForLibrary(path).c_str(), &handle, flags, SqliteVfs());
   Database database;
   database.handle_.reset(handle);
-  if (result != SQLITE_OK) return LastError(handle, path.c_str());
+  if (result != SQLITE_OK) return LastError(handle, path.string().c_str());
+  database.path_ = path;
+  database.identity_ = Inspect(path).value_or(FileFacts()).identity;
   database.SetPatience(kUsualPatience);
   return database;
 }
@@ -105,11 +107,7 @@ void Database::SetPatience(absl::Duration patience) const {
   sqlite3_busy_timeout(get(), static_cast<int>(absl::ToInt64Milliseconds(patience)));
 }
 
-bool Database::HasMoved() const {
-  int moved = 0;
-  sqlite3_file_control(get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  return moved != 0;
-}
+bool Database::HasMoved() const { return Inspect(path_).value_or(FileFacts()).identity != identity_; }
 
 Status Database::Execute(const std::string& sql) const { return ExecuteOn(get(), sql.c_str()); }
 

@@ -109,6 +109,8 @@ class Database {
   };
 
   std::unique_ptr<sqlite3, Close> handle_;
+  Path path_;
+  std::string identity_;
 };
 
 // Rolls back unless committed.

@@ -1,7 +1,20 @@
 # Unit tests. The tests that drive the real programs are the Python files beside them; `./dev test` runs both.
 find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS platform/*.cc)
+if(NOT WIN32)
+  list(FILTER sources EXCLUDE REGEX "/windows_[^/]*$")
+endif()
+add_executable(platform_tests ${sources})
+target_link_libraries(platform_tests PRIVATE dbe_platform GTest::gtest)
+target_compile_options(platform_tests PRIVATE -O0)
+add_test(NAME platform_tests COMMAND platform_tests)
+if(WIN32 OR DBE_ONLY_PLATFORM)
+  return()
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/fuzz/")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|platform)/")
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE dbe_enterprise GTest::gmock GTest::gtest_main)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h> <fmt/core.h>

@@ -1,6 +1,7 @@
 #include "client/files/file_store.h"
 
 #include <absl/strings/ascii.h>
+#include <re2/re2.h>
 
 #include "audit/record.h"
 #include "client/files/row_format.h"
@@ -21,6 +22,9 @@ std::string StemOf(const std::string& dataset) {
                        (!stem.empty() && (c == '.' || c == '-' || c == ' '));
     stem += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
   }
+  // Before a dot, Windows takes these for devices.
+  if (RE2::PartialMatch(stem, R"((?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$))"))
+    stem.replace(0, 1, fmt::format("%{:02X}", int{stem[0]}));
   return stem.size() <= kLongestStem ? stem : fmt::format("{:016x}", Hash(dataset));
 }
 

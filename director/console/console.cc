@@ -53,10 +53,11 @@ class HttpConsole final : public Console {
 
   Status Listen(const Endpoint& endpoint) {
     const ListenConfig& listen = config_->director.listen;
-    server_ = listen.tls
-                  ? std::make_unique<httplib::SSLServer>(listen.tls->certificate.c_str(), listen.tls->key.c_str(),
-                                                         listen.client_ca ? listen.client_ca->c_str() : nullptr)
-                  : std::make_unique<httplib::Server>();
+    const std::string client_ca = listen.client_ca.value_or("").string();
+    server_ = listen.tls ? std::make_unique<httplib::SSLServer>(listen.tls->certificate.string().c_str(),
+                                                                listen.tls->key.string().c_str(),
+                                                                listen.client_ca ? client_ca.c_str() : nullptr)
+                         : std::make_unique<httplib::Server>();
     server_->set_socket_options(AllowRebinding)
         .set_keep_alive_max_count(1)
         .set_keep_alive_timeout(2)

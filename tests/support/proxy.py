@@ -8,7 +8,8 @@ from tests.support.site import free_port
 
 
 class Proxy:
-    def __init__(self, target_port):
+    def __init__(self, target_port, own_address="127.0.0.1"):
+        self.own_address = own_address
         self.port, self.target_port, self.links = free_port(), target_port, []
         self.listener = socket.create_server(("127.0.0.1", self.port))
         threading.Thread(target=self._accept, daemon=True).start()
@@ -17,6 +18,7 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 near, far = self.listener.accept()[0], socket.socket()
+                far.bind((self.own_address, 0))
                 far.connect_ex(("127.0.0.1", self.target_port))
                 self.links += [near, far]
                 for ends in ((near, far), (far, near)):

@@ -85,7 +85,8 @@ class Running:
         return self.process.wait(timeout=60)
 
     def stop(self):
-        self.process.terminate()
+        """Wine turns SIGINT into Ctrl-C."""
+        self.process.send_signal(signal.SIGINT if self.process.args[0] == "wine" else signal.SIGTERM)
         return self.wait()
 
     def kill(self):

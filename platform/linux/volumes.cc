@@ -25,6 +25,8 @@ std::vector<Volume> ListVolumes() {
   return volumes;
 }
 
+std::vector<Path> SystemFolders() { return {"/proc", "/sys", "/dev"}; }
+
 StatusOr<VolumeSpace> SpaceOf(const Volume& volume) {
   struct statvfs facts = {};
   if (::statvfs(volume.mount.c_str(), &facts) != 0 || ::access(volume.mount.c_str(), R_OK) != 0)

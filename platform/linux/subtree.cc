@@ -1,6 +1,5 @@
 #include "platform/subtree.h"
 
-#include <absl/strings/str_split.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,49 +8,56 @@
 #include <algorithm>
 #include <memory>
 
+#include "platform/native.h"
+
 namespace dbe {
 namespace {
 
 constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 Status Outcome(bool succeeded, std::string_view action, const std::string& path) {
-  if (!succeeded && (errno == ELOOP || errno == ENOTDIR))
-    return Refused("cannot {} {}: a link or a file is in the way, and links are not followed", action, path);
+  if (!succeeded && (errno == ELOOP || errno == ENOTDIR)) return native::NotFollowed(action, path);
   return succeeded ? Ok() : SystemError(errno, action, path);
 }
 
+struct Entry {
+  int folder = -1;  // Valid until the next is reached.
+  std::string name;
+};
+
 }  // namespace
 
-StatusOr<Subtree> Subtree::Open(const Path& root) {
-  Subtree tree;
-  tree.root_ = Descriptor(::open(root.c_str(), kFolderFlags & ~O_NOFOLLOW));
-  if (!tree.root_.valid()) return SystemError(errno, "open the folder", root.string());
-  return tree;
-}
-
-StatusOr<Subtree::Entry> Subtree::Reach(const std::string& path) {
-  if (path.empty()) return Entry{root_.get(), "."};
-  const std::vector<std::string> names = absl::StrSplit(path, '/');
-  if (path.find('\0') != std::string::npos ||
-      std::ranges::any_of(names, [](const std::string& name) { return name.empty() || name == "." || name == ".."; })) {
-    return Invalid("\"{}\" is not a path within the folder", path);
-  }
-  if (names.size() == 1) return Entry{root_.get(), path};
-  const std::string parent = path.substr(0, path.rfind('/'));
-  if (parent != last_path_) {
-    Descriptor folder;
-    for (size_t depth = 0; depth + 1 < names.size(); ++depth) {
-      folder = Descriptor(::openat(depth == 0 ? root_.get() : folder.get(), names[depth].c_str(), kFolderFlags));
-      DBE_TRY(Outcome(folder.valid(), "open", parent));
+struct Subtree::Walk {
+  StatusOr<Entry> Reach(const std::string& path) {
+    if (path.empty()) return Entry{root.get(), "."};
+    DBE_ASSIGN(const std::vector<std::string> names, native::NamesIn(path));
+    if (names.size() == 1) return Entry{root.get(), path};
+    const std::string parent = path.substr(0, path.rfind('/'));
+    if (parent != last_path) {
+      Descriptor folder;
+      for (size_t depth = 0; depth + 1 < names.size(); ++depth) {
+        folder = Descriptor(::openat(depth == 0 ? root.get() : folder.get(), names[depth].c_str(), kFolderFlags));
+        DBE_TRY(Outcome(folder.valid(), "open", parent));
+      }
+      last_folder = std::move(folder);
+      last_path = parent;
     }
-    last_folder_ = std::move(folder);
-    last_path_ = parent;
+    return Entry{last_folder.get(), names.back()};
   }
-  return Entry{last_folder_.get(), names.back()};
+
+  Descriptor root;
+  std::string last_path;  // Files mostly come a folder at a time.
+  Descriptor last_folder;
+};
+
+StatusOr<Subtree> Subtree::Open(const Path& root) {
+  Descriptor folder(::open(root.c_str(), kFolderFlags & ~O_NOFOLLOW));
+  if (!folder.valid()) return SystemError(errno, "open the folder", root.string());
+  return Subtree(std::make_shared<Walk>(Walk{std::move(folder)}));
 }
 
 StatusOr<FileFacts> Subtree::Inspect(const std::string& path) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   struct stat facts = {};
   DBE_TRY(Outcome(::fstatat(entry.folder, entry.name.c_str(), &facts, AT_SYMLINK_NOFOLLOW) == 0, "inspect", path));
   return FileFacts{.size = static_cast<uint64_t>(facts.st_size),
@@ -62,7 +68,7 @@ StatusOr<FileFacts> Subtree::Inspect(const std::string& path) {
 }
 
 StatusOr<std::vector<std::string>> Subtree::List(const std::string& path) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   const int folder = ::openat(entry.folder, entry.name.c_str(), kFolderFlags);
   DBE_TRY(Outcome(folder >= 0, "list", path));
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(folder), &::closedir);
@@ -75,7 +81,7 @@ StatusOr<std::vector<std::string>> Subtree::List(const std::string& path) {
 }
 
 StatusOr<File> Subtree::OpenFile(const std::string& path, File::Mode mode) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   File file;
   file.path_ = path;
   // Opening a pipe would otherwise wait for its other end.
@@ -90,7 +96,7 @@ StatusOr<File> Subtree::OpenFile(const std::string& path, File::Mode mode) {
 }
 
 Status Subtree::MakeFolder(const std::string& path, uint32_t mode) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   const bool made = ::mkdirat(entry.folder, entry.name.c_str(), S_IRWXU) == 0;
   DBE_TRY(Outcome(made || errno == EEXIST, "create the folder", path));
   const Descriptor folder(::openat(entry.folder, entry.name.c_str(), kFolderFlags));
@@ -99,24 +105,25 @@ Status Subtree::MakeFolder(const std::string& path, uint32_t mode) {
 }
 
 Status Subtree::Rename(const std::string& from, const std::string& to) {
-  DBE_ASSIGN(const Entry source, Reach(from));
-  DBE_ASSIGN(const Entry target, Reach(to));
+  DBE_ASSIGN(const Entry source, walk_->Reach(from));
+  DBE_ASSIGN(const Entry target, walk_->Reach(to));
   return Outcome(::renameat(target.folder, source.name.c_str(), target.folder, target.name.c_str()) == 0, "replace",
                  to);
 }
 
 Status Subtree::RemoveFile(const std::string& path) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   return Outcome(::unlinkat(entry.folder, entry.name.c_str(), 0) == 0 || errno == ENOENT, "remove", path);
 }
 
 Status Subtree::SyncFolderOf(const std::string& path) {
-  DBE_ASSIGN(const Entry entry, Reach(path));
+  DBE_ASSIGN(const Entry entry, walk_->Reach(path));
   return Outcome(::fsync(entry.folder) == 0, "sync the folder of", path);
 }
 
 Status Subtree::SyncAll() {
-  return Outcome(::syncfs(last_folder_.valid() ? last_folder_.get() : root_.get()) == 0, "sync", last_path_);
+  const Descriptor& folder = walk_->last_folder.valid() ? walk_->last_folder : walk_->root;
+  return Outcome(::syncfs(folder.get()) == 0, "sync", walk_->last_path);
 }
 
 }  // namespace dbe
