@@ -15,5 +15,7 @@ inline constexpr std::string_view kWriterPrefix = "dbenterprise.writer";
 inline constexpr std::string_view kOriginPrefix = "dbenterprise.origin";
 // "NUMBER VERSION", for the update just before it. A RETURNING clause can send one for each row of a set.
 inline constexpr std::string_view kStampPrefix = "dbe.stamp";
+// A table's OID, and then a line of "NUMBER VERSION" for each of its next creates. It goes before a COPY.
+inline constexpr std::string_view kStampsPrefix = "dbe.stamps";
 
 }  // namespace dbe

@@ -18,7 +18,19 @@ Status OwnVersions::CatchUp(bool storing) {
   return storing ? Store() : Ok();
 }
 
-Status OwnVersions::Store() { return fresh_.empty() ? Ok() : peer_.StoreVersions(std::exchange(fresh_, {})); }
+Status OwnVersions::Store() {
+  constexpr size_t kMostListed = 2'000'000;
+  if (listed_.size() > kMostListed) {
+    listed_.clear();
+    unlisted_until_ = state_.newest_version;
+  }
+  return fresh_.empty() ? Ok() : peer_.StoreVersions(std::exchange(fresh_, {}));
+}
+
+bool OwnVersions::MayHave(std::string_view key, int64_t time) const {
+  return time <= unlisted_until_ ||
+         (time <= state_.newest_version && listed_.contains(std::hash<std::string_view>()(key)));
+}
 
 Status OwnVersions::Take(const Batch& batch, std::span<const Update> updates) {
   constexpr size_t kMostHeld = 50'000;
@@ -34,7 +46,12 @@ Status OwnVersions::Take(const Batch& batch, std::span<const Update> updates) {
     const Images& images = batch.images[update.images];
     DBE_ASSIGN(const SharedTable* table, sites_.TableFor(images.layout, /*of_own=*/true));
     for (uint32_t image = 0; table != nullptr && !table->key.empty() && image < ImageCount(update.type); ++image) {
-      fresh_[table->KeyOf(images, update.row + image, /*of_own=*/true)] = {from.time, std::string(from.site)};
+      const auto [entry, added] = fresh_.try_emplace(table->KeyOf(images, update.row + image, /*of_own=*/true));
+      entry->second.time = from.time;
+      if (entry->second.site != from.site) entry->second.site = from.site;
+      if (!added) continue;
+      entry->second.is_first = update.type == UpdateType::kCreate;
+      listed_.insert(std::hash<std::string_view>()(entry->first));
     }
     state_.newest_version = std::max(state_.newest_version, from.time);
   }

@@ -18,8 +18,7 @@ namespace dbe {
 struct Version {
   int64_t time = 0;
   std::string site;
-
-  auto operator<=>(const Version&) const = default;
+  bool is_first = false;  // A hint: its key was created, so it is unlikely to have a version yet.
 };
 
 using Versions = absl::flat_hash_map<std::string, Version>;  // By SharedTable::KeyOf.

@@ -1,4 +1,4 @@
-// A PostgreSQL database in two-way replication. Rows travel as one array of text for each column.
+// A PostgreSQL database in two-way replication. Rows travel as one array of text for each column, or by COPY.
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 #include <absl/time/clock.h>
@@ -20,6 +20,9 @@ namespace {
 constexpr char kSettings[] =
     "SET lock_timeout = '300ms'; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET work_mem = "
     "'64MB'; SET search_path = public";
+
+// Fewer rows would not pay for the further round trips.
+constexpr size_t kFewestCopied = 64;
 
 class ArrayText {
  public:
@@ -98,13 +101,16 @@ class PostgresPeer final : public Peer {
   }
 
   Status StoreVersions(const Versions& versions) override {
-    std::array<ArrayText, 3> arrays;
     // In the index's order, which is quicker.
     std::vector<std::pair<std::string_view, const Version*>> sorted;
     sorted.reserve(versions.size());
     for (const auto& [key, version] : versions) sorted.emplace_back(key, &version);
     std::ranges::sort(sorted);
-    for (const auto& [key, version] : sorted) {
+    const auto known = std::ranges::stable_partition(sorted, [](const auto& entry) { return entry.second->is_first; });
+    DBE_ASSIGN(const bool copied, CopyVersions({sorted.begin(), known.begin()}));
+    if (copied && known.empty()) return Ok();
+    std::array<ArrayText, 3> arrays;
+    for (const auto& [key, version] : std::span(copied ? known.begin() : sorted.begin(), sorted.end())) {
       arrays[0].Add(key);
       arrays[1].Add(Cell::Word(Tag::kInteger, version->time));
       arrays[2].Add(version->site);
@@ -178,7 +184,7 @@ class PostgresPeer final : public Peer {
     return entry->second;
   }
 
-  // One statement, at whose end foreign keys are checked.
+  // One statement, at whose end foreign keys are checked. Tables that have none get their many inserts after it.
   Status Apply(std::span<const Write> writes) override {
     std::map<std::tuple<Write::Kind, const SharedTable*, std::vector<bool>>, std::vector<const Write*>> groups;
     for (const Write& write : writes) groups[{write.kind, write.table, write.left_out}].push_back(&write);
@@ -186,8 +192,14 @@ class PostgresPeer final : public Peer {
     std::string suspend;
     std::string resume;
     std::vector<std::string> counts;
+    std::vector<std::pair<const Described*, const std::vector<const Write*>*>> copies;
     for (const auto& [group, members] : groups) {
       DBE_ASSIGN(const Described* described, Describe(*members.front()->table));
+      if (described->takes_copy && members.front()->kind == Write::Kind::kInsert && members.size() >= kFewestCopied &&
+          !ColumnsSent(*members.front()).empty()) {
+        copies.emplace_back(described, &members);
+        continue;
+      }
       // A step runs when its result is asked for, so this fixes their order.
       counts.push_back(fmt::format("(SELECT count(*) FROM {})", steps.Add(Step(*described, members, steps))));
       for (const auto& [table, trigger] :
@@ -198,7 +210,8 @@ class PostgresPeer final : public Peer {
     }
     // What the user's triggers do at the first site is in its audit already.
     if (!suspend.empty()) DBE_TRY(connection_.Run(suspend));
-    DBE_TRY(steps.Run(connection_, "SELECT " + absl::StrJoin(counts, ", ")));
+    if (!counts.empty()) DBE_TRY(steps.Run(connection_, "SELECT " + absl::StrJoin(counts, ", ")));
+    for (const auto& [described, members] : copies) DBE_TRY(Copy(*described, *members));
     return resume.empty()
                ? Ok()
                : connection_.Run("SET CONSTRAINTS ALL IMMEDIATE; " + resume + "SET CONSTRAINTS ALL DEFERRED");
@@ -209,7 +222,63 @@ class PostgresPeer final : public Peer {
     LayoutPtr source;  // With `table`, it keeps the layouts from being taken for later ones.
     TargetTable table;
     std::vector<const TargetColumn*> columns;  // For each shared one.
+    std::string oid;
+    bool takes_copy = false;  // Each row is then logged, in the order given.
   };
+
+  // False if some key has a version already.
+  StatusOr<bool> CopyVersions(std::span<const std::pair<std::string_view, const Version*>> versions) {
+    if (versions.size() < kFewestCopied) return versions.empty();
+    std::string rows;
+    for (const auto& [key, version] : versions) {
+      rows.append(source_) += '\t';
+      AppendTextField(Cell::Bytes(Tag::kText, key), rows);
+      AppendTextField(Cell::Word(Tag::kInteger, version->time), rows += '\t');
+      AppendTextField(Cell::Bytes(Tag::kText, version->site), rows += '\t');
+      rows += '\n';
+    }
+    DBE_TRY(connection_.Run("SAVEPOINT versions"));
+    const Status status = connection_.CopyIn("COPY _dbenterprise_versions FROM STDIN", rows);
+    if (!absl::IsFailedPrecondition(status)) DBE_TRY(status);
+    DBE_TRY(connection_.Run(status.ok() ? "RELEASE versions" : "ROLLBACK TO versions; RELEASE versions"));
+    return status.ok();
+  }
+
+  static std::vector<size_t> ColumnsSent(const Write& write) {
+    std::vector<size_t> sent;
+    for (size_t column = 0; column < write.table->columns.size(); ++column) {
+      if (std::ranges::count(write.table->key, column) > 0 ||
+          (write.kind != Write::Kind::kDelete && (write.left_out.empty() || !write.left_out[column])))
+        sent.push_back(column);
+    }
+    return sent;
+  }
+
+  Cell ValueSent(const Described& described, const Write& write, size_t column) {
+    const Cell cell = write.row.At(write.table->columns[column]);
+    if (const std::string& sequence = described.columns[column]->sequence;
+        !sequence.empty() && cell.tag == Tag::kInteger)
+      sequence_values_[sequence] = std::max(sequence_values_[sequence], cell.word);
+    return cell;
+  }
+
+  Status Copy(const Described& described, const std::vector<const Write*>& writes) {
+    const std::vector<size_t> sent = ColumnsSent(*writes.front());
+    std::string stamps = described.oid;
+    std::string rows;
+    for (const Write* write : writes) {
+      fmt::format_to(std::back_inserter(stamps), "\n{} {}", write->origin, write->version);
+      for (const size_t column : sent) {
+        AppendTextField(ValueSent(described, *write, column), rows);
+        rows += '\t';
+      }
+      rows.back() = '\n';
+    }
+    DBE_TRY(
+        connection_.Run("SELECT pg_logical_emit_message(true, $1, $2::text)", {std::string(kStampsPrefix), stamps}));
+    return connection_.CopyIn(
+        fmt::format("COPY {} ({}) FROM STDIN", described.table.name, Each(described, sent, "{1}", ", ")), rows);
+  }
 
   Status Connect() {
     if (connection_.alive()) return Ok();
@@ -225,7 +294,12 @@ class PostgresPeer final : public Peer {
                TargetTable::Read(connection_, {shared.own->table(), shared.own, Place::Kind::kTakenOver}, *shared.own));
     if (!table.exists || !table.missing.empty())
       return Error(StatusCode::kAborted, "{} is being changed at the target", shared.own->dataset());
-    Described& described = tables_[key] = {shared.source, std::move(table)};
+    DBE_ASSIGN(
+        const postgres::Row facts,
+        connection_.QueryRow("SELECT oid, relkind = 'r' AND NOT (relhastriggers OR relhasrules OR relrowsecurity) "
+                             "FROM pg_class WHERE oid = $1::regclass",
+                             {table.name}));
+    Described& described = tables_[key] = {shared.source, std::move(table), {}, facts[0], facts[1] == "t"};
     for (const SharedColumn& column : shared.columns)
       described.columns.push_back(&*std::ranges::find(described.table.columns, column.own, &TargetColumn::source));
     return &described;
@@ -243,23 +317,14 @@ class PostgresPeer final : public Peer {
   std::string Step(const Described& described, const std::vector<const Write*>& writes, Steps& steps) {
     const Write& first = *writes.front();
     const SharedTable& table = *first.table;
-    std::vector<size_t> sent;
+    const std::vector<size_t> sent = ColumnsSent(first);
     std::vector<size_t> set;
     std::vector<std::string> inputs;
-    for (size_t column = 0; column < table.columns.size(); ++column) {
-      const bool in_key = std::ranges::count(table.key, column) > 0;
-      if (!in_key && (first.kind == Write::Kind::kDelete || (!first.left_out.empty() && first.left_out[column])))
-        continue;
-      sent.push_back(column);
-      if (!in_key && !described.columns[column]->always_identity) set.push_back(column);
+    for (const size_t column : sent) {
+      if (std::ranges::count(table.key, column) == 0 && !described.columns[column]->always_identity)
+        set.push_back(column);
       ArrayText array;
-      for (const Write* write : writes) {
-        const Cell cell = write->row.At(table.columns[column]);
-        array.Add(cell);
-        if (const std::string& sequence = described.columns[column]->sequence;
-            !sequence.empty() && cell.tag == Tag::kInteger)
-          sequence_values_[sequence] = std::max(sequence_values_[sequence], cell.word);
-      }
+      for (const Write* write : writes) array.Add(ValueSent(described, *write, column));
       inputs.push_back(steps.Parameter(array.Take()) + "::text[]");
     }
     ArrayText stamps;

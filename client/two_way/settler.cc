@@ -52,13 +52,19 @@ std::vector<Settler::Merged> Settler::Merge(std::span<const KeyChange> changes) 
   return merged;
 }
 
-Status Settler::ReadPresent(std::vector<Merged>& merged) {
+StatusOr<bool> Settler::ReadPresent(std::vector<Merged>& merged, const Versions& own) {
+  bool guessed = false;
   std::map<const SharedTable*, std::pair<std::vector<RowRef>, std::vector<Merged*>>> by_table;
   for (Merged& change : merged) {
     change.exists = false;
     change.as_before = change.before.images == nullptr;
     change.as_after = change.last->after.images == nullptr;
     if (change.last->table->key.empty()) continue;
+    if (pause_in_guessing_ == 0 && change.before.images == nullptr && !change.last->loops_back &&
+        !change.last->restates && change.last->table->key_is_own && !own.contains(change.last->key)) {
+      guessed = true;
+      continue;
+    }
     auto& [keys, changes] = by_table[change.last->table];
     keys.push_back(change.known);
     changes.push_back(&change);
@@ -73,7 +79,7 @@ Status Settler::ReadPresent(std::vector<Merged>& merged) {
       if (!change.as_before && !change.as_after) change.present_row = table.RowText(present);
     }));
   }
-  return Ok();
+  return guessed;
 }
 
 bool Settler::Beats(const Version& own, const KeyChange& change) const {
@@ -87,7 +93,8 @@ StatusOr<Versions> Settler::LoadVersions(const std::vector<Merged>& merged) {
   std::vector<std::string_view> keys;
   for (const Merged& change : merged) {
     if (change.last->restates ||
-        state_.newest_version >= (rule_ == ConflictRule::kTarget ? change.last->seen + 1 : change.last->from.time))
+        versions_.MayHave(change.last->key,
+                          rule_ == ConflictRule::kTarget ? change.last->seen + 1 : change.last->from.time))
       keys.push_back(change.last->key);
   }
   Versions own;
@@ -211,9 +218,10 @@ StatusOr<Settler::Decision> Settler::Decide(const std::vector<Merged>& merged, c
   return decision;
 }
 
-Status Settler::Carry(const Decision& decision) {
+Status Settler::Carry(const Decision& decision, bool guessed) {
+  if (guessed && !decision.placeholders.empty()) DBE_TRY(peer_.Apply(decision.placeholders));
   // A row that cannot be there for a moment leaves no tombstone, which only matters to a later insert of its key.
-  for (std::deque<std::span<const Write>> left = {decision.placeholders}; !left.empty(); left.pop_front()) {
+  for (std::deque<std::span<const Write>> left = {decision.placeholders}; !guessed && !left.empty(); left.pop_front()) {
     const std::span<const Write> rows = left.front();
     if (rows.empty()) continue;
     DBE_TRY(peer_.Query("SAVEPOINT placeholders").status());
@@ -228,13 +236,15 @@ Status Settler::Carry(const Decision& decision) {
 }
 
 Status Settler::Try(std::span<const KeyChange> changes, std::vector<Revision>& revisions, bool& refused) {
+  constexpr int kRunsAfterAWrongGuess = 20;
+  if (pause_in_guessing_ > 0) --pause_in_guessing_;
   std::vector<Merged> merged = Merge(changes);
   DBE_ASSIGN(Versions own, LoadVersions(merged));
   for (bool failed_before = false;;) {
-    DBE_TRY(ReadPresent(merged));
+    DBE_ASSIGN(const bool guessed, ReadPresent(merged, own));
     DBE_ASSIGN(Decision decision, Decide(merged, own));
     DBE_TRY(peer_.Query("SAVEPOINT decided").status());
-    const Status carried = Carry(decision);
+    const Status carried = Carry(decision, guessed);
     if (!absl::IsFailedPrecondition(carried)) DBE_TRY(carried);
     if (!carried.ok()) DBE_TRY(peer_.Query("ROLLBACK TO decided").status());
     DBE_TRY(versions_.CatchUp(/*storing=*/false));
@@ -247,7 +257,8 @@ Status Settler::Try(std::span<const KeyChange> changes, std::vector<Revision>& r
     DBE_TRY(peer_.Query("RELEASE decided").status());
     for (const auto& [key, version] : fresh) own[key] = version;
     DBE_TRY(versions_.Store());
-    if (outdated) continue;
+    if (guessed && !carried.ok()) pause_in_guessing_ = kRunsAfterAWrongGuess;
+    if (outdated || (guessed && !carried.ok())) continue;
     DBE_TRY(decision.refusal);
     refused = !carried.ok();
     if (refused && (changes.size() > 1 || std::exchange(failed_before, true))) return carried;

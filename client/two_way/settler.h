@@ -54,20 +54,22 @@ class Settler {
 
   static std::vector<Merged> Merge(std::span<const KeyChange> changes);
   Status Try(std::span<const KeyChange> changes, std::vector<Revision>& revisions, bool& refused);
-  Status ReadPresent(std::vector<Merged>& merged);
+  // True if it has guessed that new keys have no rows. The insert of one that has then fails.
+  StatusOr<bool> ReadPresent(std::vector<Merged>& merged, const Versions& own);
   StatusOr<Versions> LoadVersions(const std::vector<Merged>& merged);
   bool Beats(const Version& own, const KeyChange& change) const;
   StatusOr<Decision> Decide(const std::vector<Merged>& merged, const Versions& own);
   static void Restate(const Merged& change, Decision& decision);
   StatusOr<Write> WriteFor(const Merged& change);
   std::optional<Revision> ConflictOf(const Merged& change, bool wins) const;
-  Status Carry(const Decision& decision);
+  Status Carry(const Decision& decision, bool guessed);
 
   const Sites& sites_;
   Peer& peer_;
   OwnVersions& versions_;
   const TwoWayState& state_;
   const ConflictRule rule_;
+  int pause_in_guessing_ = 0;
 };
 
 }  // namespace dbe

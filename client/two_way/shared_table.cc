@@ -73,6 +73,7 @@ StatusOr<SharedTable> SharedTable::Match(const LayoutPtr& source, const LayoutPt
                    own->dataset());
   }
   table.key = theirs_internal ? ours : theirs;
+  table.key_is_own = table.key == ours;
   return table;
 }
 

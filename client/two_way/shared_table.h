@@ -32,6 +32,7 @@ struct SharedTable {
   LayoutPtr own;
   std::vector<SharedColumn> columns;
   std::vector<size_t> key;  // Into `columns`. Empty if rows may repeat.
+  bool key_is_own = false;  // So the target is known to refuse a second row with it.
 };
 
 // The one of `layouts` that is the same table as `layout`: by its very name, or else in any letter case.

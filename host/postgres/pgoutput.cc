@@ -8,6 +8,16 @@
 #include "platform/text.h"
 
 namespace dbe {
+namespace {
+
+std::string_view NextLine(std::string_view text, size_t& at) {
+  const size_t end = std::min(text.find('\n', at), text.size());
+  const std::string_view line = text.substr(at, end - at);
+  at = std::min(end + 1, text.size());
+  return line;
+}
+
+}  // namespace
 
 // The position; then the witness's time, if there is one; then its end, unless that is the position.
 std::string PgoutputDecoder::CaptureState(Lsn lsn, const Witness& witness) {
@@ -74,6 +84,7 @@ Status PgoutputDecoder::Take(std::string_view message) {
 Status PgoutputDecoder::Begin(WireReader& in) {
   if (inside_transaction()) return DataLoss("pgoutput began a transaction inside another");
   origins_.clear();
+  stamped_oid_ = 0;
   const auto commit_start = in.Read<Lsn>();
   const auto commit_time = in.Read<uint64_t>();
   state_ = commit_start >= position_ && commit_start < limit_ ? State::kTaking : State::kDropping;
@@ -98,22 +109,29 @@ void PgoutputDecoder::NameWriter(std::string_view name) {
   journal_.SetOrigin(name.empty() ? nullptr : &origin);
 }
 
+void PgoutputDecoder::StampLast(std::string_view stamp) {
+  const size_t space = std::min(stamp.find(' '), stamp.size());
+  const size_t number = ParseNumber<size_t>(stamp.substr(0, space)).value_or(SIZE_MAX);
+  const int64_t version = ParseNumber<int64_t>(stamp.substr(std::min(space + 1, stamp.size()))).value_or(0);
+  if (number < origins_.size() && (version > 0 || version == Stamp::kSideEffect) && version < INT64_MAX / 2)
+    journal_.StampLast(origins_[number], version);
+}
+
 // A barrier's message, and any other program's, matters only by the commit that follows it.
 void PgoutputDecoder::TakeMark(WireReader& in) {
   in.Bytes(sizeof(uint8_t) + sizeof(Lsn));  // Flags, and its place.
   const std::string_view prefix = in.Text();
   const std::string_view content = in.Bytes(in.Read<uint32_t>());
   if (prefix == kStampPrefix) {
-    const size_t space = std::min(content.find(' '), content.size());
-    const size_t number = ParseNumber<size_t>(content.substr(0, space)).value_or(SIZE_MAX);
-    const int64_t version = ParseNumber<int64_t>(content.substr(std::min(space + 1, content.size()))).value_or(0);
-    if (number < origins_.size() && (version > 0 || version == Stamp::kSideEffect) && version < INT64_MAX / 2)
-      journal_.StampLast(origins_[number], version);
+    StampLast(content);
+  } else if (prefix == kStampsPrefix) {
+    stamps_ = content;
+    next_stamp_ = 0;
+    stamped_oid_ = ParseNumber<uint32_t>(NextLine(stamps_, next_stamp_)).value_or(0);
   } else if (prefix == kOriginPrefix) {
     if (pb::Origin& origin = origins_.emplace_back();
         !origin.ParseFromArray(content.data(), static_cast<int>(content.size())))
       origin.Clear();
-
   } else if (prefix == kWriterPrefix) {
     NameWriter(content);
   }
@@ -176,6 +194,7 @@ Status PgoutputDecoder::Change(UpdateType type, WireReader& in) {
   bool sound = true;
   if (HasBefore(type)) sound = in.Read<char>() == 'O' && ReadImage(*relation, /*may_repeat=*/false, in, *images);
   if (HasAfter(type)) sound = sound && in.Read<char>() == 'N' && ReadImage(*relation, HasBefore(type), in, *images);
+  if (type == UpdateType::kCreate && relation->logged.oid == stamped_oid_) StampLast(NextLine(stamps_, next_stamp_));
   return sound ? Ok() : DataLoss("pgoutput sent a row of {} that cannot be read", relation->layout->dataset());
 }
 

@@ -72,6 +72,7 @@ class PgoutputDecoder {
   static bool ReadImage(const Relation& relation, bool may_repeat, WireReader& in, Images& images);
   Status Truncate(WireReader& in);
   void TakeMark(WireReader& in);
+  void StampLast(std::string_view stamp);
   void NameWriter(std::string_view name);
 
   Journal& journal_;
@@ -80,6 +81,9 @@ class PgoutputDecoder {
   Lsn limit_ = UINT64_MAX;
   Witness last_commit_;
   std::deque<pb::Origin> origins_;  // Of the open transaction.
+  uint32_t stamped_oid_ = 0;
+  std::string stamps_;  // For its creates, from `next_stamp_` on.
+  size_t next_stamp_ = 0;
   State state_ = State::kBetween;
   absl::flat_hash_map<uint32_t, Relation> relations_;
 };

@@ -9,7 +9,7 @@ import pytest
 from tests.support import orders
 from tests.support.databases import Sqlite, writing
 from tests.support.site import ids
-from tests.support.two_way import Sites
+from tests.support.two_way import Sites, conflicting_writes
 
 AMOUNTS = "SELECT id, amount FROM orders"
 SEED = int(os.environ.get("SEED", 1))
@@ -206,23 +206,6 @@ def test_what_cannot_be_settled_stops_with_the_way_out(site, postgres_shop, post
     assert "own database" in site.fail(2, "dbclient", "sync", "a", "--to", postgres_shop.url, "--two-way", "--once")
 
 
-def conflicting_writes(seed):
-    rng = random.Random(seed)
-
-    def statement(_):
-        key, amount = rng.randrange(12), rng.randrange(10**6)
-        return rng.choice(
-            [
-                f"INSERT INTO orders VALUES ({key}, 0, {amount}, '') ON CONFLICT DO NOTHING",
-                f"UPDATE orders SET amount = {amount} WHERE id = {key}",
-                f"UPDATE orders SET region = region + 1 WHERE id = {key}",
-                f"DELETE FROM orders WHERE id = {key}",
-            ]
-        )
-
-    return statement
-
-
 def storm(sites):
     rng = random.Random(SEED)
     sites.settle()
@@ -273,3 +256,28 @@ def test_the_director_can_keep_both_directions_running(pair):
     a.execute("DELETE FROM orders WHERE id = 1")
     b.execute("DELETE FROM orders WHERE id = 2")
     sites.wait_for_rows(AMOUNTS, [(3, 30)])
+
+
+def test_many_inserts_keep_each_rows_version_and_find_the_rows_that_are_there(site, postgres_shop, postgres_replica):
+    a, b = postgres_shop, postgres_replica
+    b.execute(orders.SCHEMA, "INSERT INTO orders VALUES (1000, 0, 0, 'there before')")
+    sites = Sites(site, a, b).settle()
+    for turn in range(2):  # The second meets the versions of the first.
+        for key in range(200):
+            for database in (a, b) if key % 2 else (b, a):
+                database.execute(f"INSERT INTO orders VALUES ({key}, 0, {turn}, '{database.name}')")
+        a.execute(
+            f"INSERT INTO orders SELECT n, 0, 0, 'a' FROM generate_series({1000 + 500 * turn}, {1499 + 500 * turn}) n"
+        )
+        rows = sites.settle().rows("SELECT id, secret FROM orders")
+        assert rows[:200] == [(key, (b if key % 2 else a).name) for key in range(200)]
+        assert {secret for _, secret in rows[200:]} == {"a"}
+        a.execute("DELETE FROM orders WHERE id < 200")
+        sites.settle()
+    a.execute(*(f"INSERT INTO orders VALUES ({key}, 0, 0, '')" for key in range(5000, 5100)))
+    sites.settle()
+    made, applied = (
+        {line["after"]["id"]: line for line in site.tail(name) if line["type"] == "create"} for name in "ab"
+    )
+    times = [applied[key]["origin"]["time"] for key in range(5000, 5100)]
+    assert times == sorted(set(times)) and all("origin" not in made[key] for key in range(5000, 5100))

@@ -1,6 +1,7 @@
 """Several databases that all take writes, captured by one installation."""
 
 import json
+import random
 
 from tests.support.databases import same_rows
 from tests.support.site import wait_for
@@ -61,3 +62,20 @@ class Sites:
     def revisions(self, link, kind):
         lines = self.site.run("dbclient", "revisions", link[0], "--to", self.databases[link[1]].url, "--kind", kind)
         return [json.loads(line) for line in lines.splitlines()]
+
+
+def conflicting_writes(seed):
+    rng = random.Random(seed)
+
+    def statement(_):
+        key, amount = rng.randrange(12), rng.randrange(10**6)
+        return rng.choice(
+            [
+                f"INSERT INTO orders VALUES ({key}, 0, {amount}, '') ON CONFLICT DO NOTHING",
+                f"UPDATE orders SET amount = {amount} WHERE id = {key}",
+                f"UPDATE orders SET region = region + 1 WHERE id = {key}",
+                f"DELETE FROM orders WHERE id = {key}",
+            ]
+        )
+
+    return statement
