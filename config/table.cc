@@ -1,9 +1,9 @@
 #include "config/table.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <re2/re2.h>
 
+#include <absl/strings/ascii.h>
 #include <algorithm>
 #include <map>
 #include <set>
@@ -88,7 +88,7 @@ StatusOr<Table> Table::Parse(const std::string& text, const Path& file) {
     std::istringstream stream(text + "\n");
     document->root = toml::parse<toml::discard_comments, std::map, std::vector>(stream, file.string());
   } catch (const std::exception& error) {
-    const bool backslash = absl::StrContains(error.what(), "escape");
+    const bool backslash = RE2::PartialMatch(error.what(), R"(\d \| .*".*\\)");
     return Invalid("{} is not valid TOML{}\n{}", file.string(),
                    backslash ? "; put a path with backslashes in 'single quotes'" : "", Masked(error.what()));
   }
@@ -128,6 +128,12 @@ std::optional<std::string> Table::Text(const std::string& key) const { return Te
 std::optional<std::string> Table::Text(const std::string& key, bool allow_number) const {
   const Value* value = document_->Take(*node_, key);
   if (value == nullptr) return std::nullopt;
+  if (value->is_string() && std::ranges::any_of(value->as_string().str, absl::ascii_iscntrl) &&
+      RE2::PartialMatch(value->location().line_str(), R"(\\[bfnrt])")) {
+    Refuse(key,
+           "in double quotes, \\n and \\t are a new line and a tab; put a path with backslashes in 'single quotes'");
+    return std::nullopt;
+  }
   if (value->is_string() && !value->as_string().str.empty()) return value->as_string().str;
   if (value->is_integer() && allow_number) return std::to_string(value->as_integer());
   Refuse(key, value->is_string() ? "must not be empty" : "expected text in quotes");

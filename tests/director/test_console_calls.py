@@ -24,7 +24,7 @@ keep = "1d"   # é, as agreed
 
 @pytest.fixture
 def console(site, shop):
-    return Console(site, shop, director='metrics_key = "scrape"', more=WEST)
+    return Console(site).launch(shop, director='metrics_key = "scrape"', more=WEST)
 
 
 def test_only_a_pass_or_the_owner_token_opens_it(console):
@@ -85,7 +85,7 @@ def test_save_changes_only_what_was_edited(console, line_end):
     "style", ['[source.east]\nbase = "shop"\ncache.keep = "1d"', '[source]\neast.base = "shop"\neast.cache.keep = "1d"']
 )
 def test_save_adds_beside_dotted_keys(site, shop, style):
-    console = Console(site, shop, more=style)
+    console = Console(site).launch(shop, more=style)
     console.save({"east.cache.max_size": "1GiB", "east.checkpoint.seconds.default": 2})
     assert tomllib.loads(site.config_file.read_text())["source"]["east"] == {
         "base": "shop",
@@ -108,7 +108,7 @@ def test_a_wrong_or_stale_edit_saves_nothing(console):
 
 
 def test_caching_is_started_paused_and_stopped(site, shop):
-    console = Console(site, shop, cache='start = "manual"')
+    console = Console(site).launch(shop, cache='start = "manual"')
     orders.fill_files(site, shop, 3)
     console.call("cache", 400, source="shop", range="--extract")
     console.call("cache", source="shop", range="2-3")
@@ -123,7 +123,7 @@ def test_caching_is_started_paused_and_stopped(site, shop):
 
 def test_a_preview_stops_at_twenty_rows(site, any_shop):
     orders.insert(any_shop, *range(100))
-    console = Console(site, any_shop)
+    console = Console(site).launch(any_shop)
     few = console.call("preview", source="shop", select=["SELECT id FROM orders WHERE id > 97"], with_rows=True)
     assert (few["rows"], few["complete"]) == ([{"id": 98}, {"id": 99}], True)
     many = console.call("preview", source="shop", select=["SELECT id FROM orders"], with_rows=True)

@@ -52,7 +52,7 @@ def page():
 
 def test_it_shows_what_moves_and_what_to_do(site, postgres_shop, page):
     clients = '[client.reports]\nsource = "shop"\nto = "sqlite:reports.db"\n'
-    console = Console(site, postgres_shop, more=local_source("west", orders.WEST) + clients)
+    console = Console(site).launch(postgres_shop, more=local_source("west", orders.WEST) + clients)
     page.browser.get(f"http://127.0.0.1:{console.port}/")
     page.shows("dbenterprise console")
     page.browser.get(console.link())
@@ -88,7 +88,7 @@ def test_it_shows_what_moves_and_what_to_do(site, postgres_shop, page):
 def test_a_local_source_is_built_previewed_and_saved(site, shop, page):
     orders.insert(shop, 1, 2)
     shop.execute(f"INSERT INTO orders VALUES (3, 4, 0, '{MARKUP}'); CREATE TABLE \"{MARKUP}\" (id)")
-    console = Console(site, shop, more="# Kept.\n")
+    console = Console(site).launch(shop, more="# Kept.\n")
     before = site.config_file.read_text()
     page.browser.get(console.link())
     page.shows("shop", "#tree")

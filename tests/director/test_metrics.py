@@ -15,7 +15,7 @@ BASE = '{source="shop",tier="base"}'
 
 
 def test_metrics_count_updates_and_show_lag(site, postgres_shop):
-    console = Console(site, postgres_shop)
+    console = Console(site).launch(postgres_shop)
     site.sync("shop", "--name", 'the "west" team')
     site.wait_until_cached()
     before = console.metrics()
@@ -49,7 +49,7 @@ def frozen(process_ids):
 
 @pytest.mark.parametrize("victim", ["host", "database"])
 def test_health_fails_while_capture_is_stuck(site, postgres_shop, victim):
-    console = Console(site, postgres_shop, host_table='stuck_after = "3s"')
+    console = Console(site).launch(postgres_shop, host_table='stuck_after = "3s"')
     health = lambda: (console.request("/healthz")[0], site.is_healthy())
     site.tail("shop")
     wait_for(lambda: health() == (200, True))

@@ -46,6 +46,18 @@ class Kept:
         self.start()
 
 
+class Repeated(Kept):
+    """A job that is run again whenever it has ended. It may fail while a server is away, but must not crash."""
+
+    def check(self):
+        assert self.runs[-1].process.poll() in (None, 0, 1), self.runs[-1].err.read_text()
+
+    def process_ids(self):
+        if not self.runs[-1].running():
+            self.kill()
+        return super().process_ids()
+
+
 class KeptTail(Kept):
     """As a client must, it drops what came after its last checkpoint, and resumes there."""
 

@@ -1,3 +1,5 @@
+import itertools
+import json
 import shutil
 import stat
 from pathlib import Path
@@ -7,6 +9,8 @@ import pytest
 
 from tests.faults.nemesis import family
 from tests.support import orders
+from tests.support.console import Console
+from tests.support.grpc_client import Client, messages
 from tests.support.site import ids, local_source, wait_for
 
 
@@ -168,4 +172,68 @@ def test_files_are_private_and_secrets_appear_nowhere(site, postgres_shop):
     for secret in ("secret-", "sesame", site.owner_token()):
         assert secret not in shown
     files = [site.folder / "data", *(site.folder / "data").rglob("*")]
+    assert [file for file in files if file.exists() and file.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)] == []
+
+
+def test_no_call_of_either_server_answers_a_key_that_is_not_the_sources(site, shop):
+    """It takes the calls from the .proto files, so a new one is covered by itself."""
+    (site.folder / "box").mkdir()
+    host = 'key = "h"\n[host.source.shop.share.box]\ndirectory = "box"\nwritable = true\n'
+    host += '[host.source.other]\ndatabase = "sqlite:other.db"\nkey = "other"\n'
+    console = Console(site).launch(
+        shop,
+        director='metrics_key = "metrics"',
+        host=host,
+        source='key = "s"',
+        more=local_source("west", orders.WEST, settings='key = "west"'),
+    )
+    methods = [
+        method
+        for file in ("replication", "control", "transfer")
+        for service in messages(file).DESCRIPTOR.services_by_name.values()
+        for method in service.methods
+        if method.name != "ListSources"
+    ]
+    assert len(methods) >= 13
+    for method, port, key in itertools.product(
+        methods, (site.port, site.host_port), (None, "other", "west", "metrics")
+    ):
+        fields = method.input_type.fields_by_name
+        values = {"place": {"source": "shop", "share": "box"}, "source": "shop", "host": "db1", "reader": "r"}
+        request = method.input_type._concrete_class(**{name: value for name, value in values.items() if name in fields})
+        with Client(port, key) as client, pytest.raises(grpc.RpcError) as refusal:
+            call = client.channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")
+            next(call(request.SerializeToString(), metadata=client.metadata, timeout=60))
+        assert refusal.value.code().name in ("UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED"), (
+            method.name,
+            key,
+        )
+    for call, key in itertools.product(("status", "settings", "save", "log", "preview"), ("s", "h", "west", "metrics")):
+        assert console.request(f"/api/{call}", {}, key)[0] == 401
+
+
+def test_what_moves_data_keeps_it_private_and_shows_no_secret(site, postgres_shop, postgres_replica):
+    (site.folder / "away").mkdir()
+    console = Console(site).launch(
+        postgres_shop,
+        host='key = "secret-host"',
+        source='upstream_key = "secret-host"',
+        cache='ring = 1\noffload = ["away"]',
+        more=local_source("west", orders.WEST) + f'[client.copy]\nsource = "west"\nto = "{postgres_replica.url}"\n',
+    )
+    orders.fill_files(site, postgres_shop, 3)
+    shown = site.run("dbenterprise", "mirror", "shop", "--to", "mirror", "--once", "--extract")
+    shown += site.run("dbenterprise", "export", "west", "--extract", "--to", "west.export")
+    shown += site.fail(1, "dbclient", "sync", "shop", "--to", postgres_replica.url, "--two-way", "--once")
+    wait_for(
+        lambda: list((site.folder / "away").glob("*/*.audit"))
+        and postgres_replica.rows("SELECT FROM pg_class WHERE relname = 'orders'")
+    )
+    shown += site.run("dbenterprise", "status", "--json") + site.run("enumdisk", "--json", ".") + site.logs()
+    shown += "".join(json.dumps(console.call(call)) for call in ("status", "settings", "log")) + str(console.metrics())
+    shown += "".join(Path(f"/proc/{member}/cmdline").read_text() for member in family(console.director.process.pid))
+    for secret in ("secret-", "sesame", site.owner_token()):
+        assert secret not in shown
+    assert "hidden" not in site.run("dbclient", "tail", "west", "--file", "west.export", "--from", "clone")
+    files = [file for pattern in ("mirror", "mirror/*", "away/**/*", "*.export") for file in site.folder.glob(pattern)]
     assert [file for file in files if file.exists() and file.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)] == []

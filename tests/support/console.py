@@ -12,15 +12,18 @@ from tests.support.site import ROOT, free_port
 
 
 class Console:
-    def __init__(self, site, database, director="", host_table="", **settings):
-        """Launches the site with its console on."""
+    def __init__(self, site):
         self.site = site
         self.port = free_port()
+
+    def launch(self, database, director="", host_table="", **settings):
+        site = self.site
         site.configure(database, **settings)
         text = site.config_file.read_text().replace("[host]\n", f"[host]\n{host_table}\n")
         site.write_config(text.replace("[director]\n", f'[director]\nconsole = "127.0.0.1:{self.port}"\n{director}\n'))
         site.run("dbserver", "prepare", "shop")
         self.director = site.start_director()
+        return self
 
     def request(self, path, body=None, key=None, **headers):
         if key:
