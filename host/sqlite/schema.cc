@@ -28,19 +28,25 @@ pb::ColumnType TypeOf(const std::string& declared) {
 }
 
 // SQLite tells an index's expressions and condition only as the text of its CREATE INDEX.
-// Returns each term in the parentheses, then what follows WHERE.
+// Returns each term in the parentheses, then what follows WHERE, without the table's name before columns.
 std::vector<std::string> SplitIndexText(const std::string& sql) {
-  static const RE2 kToken(R"((?s)(--[^\n]*|/\*.*?(?:\*/|$))|('[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|.))", RE2::Latin1);
+  static const RE2 kToken(
+      R"((?s)(--[^\n]*|/\*.*?(?:\*/|$))|('[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|\d*\.\d\w*|\d+\.?|[\w$\x80-\xff]+|.))",
+      RE2::Latin1);
   std::vector<std::string> parts;
   re2::StringPiece rest = sql;
   int depth = 0;
   bool closed = false;
+  size_t last_word = 0;  // Where it starts in the last part.
   for (std::string comment, token; RE2::Consume(&rest, kToken, &comment, &token);) {
     if (token == ")") --depth;
     if (!closed && ((token == "(" && depth == 0) || (token == "," && depth == 1) || (token == ")" && depth == 0))) {
       closed = token == ")";
       parts.emplace_back();
+    } else if (token == "." && closed) {
+      parts.back().resize(last_word);
     } else if (!parts.empty()) {
+      if (!Trimmed(token).empty()) last_word = parts.back().size();
       parts.back() += comment.empty() ? token : " ";
     }
     if (token == "(") ++depth;

@@ -1,6 +1,8 @@
 #include "host/sqlite/triggers.h"
 
+#include <absl/functional/function_ref.h>
 #include <absl/strings/str_join.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <set>
@@ -13,6 +15,10 @@ namespace {
 
 constexpr char kStateTables[] =
     R"(SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '_dbenterprise_*.state')";
+
+// Writes that are ignored or become upserts leave their rivals behind, and nothing tells those from the rivals of a
+// write that is still under way, around this one. So the newest few stay.
+constexpr int kRivalsKept = 16;
 
 template <typename Item>
 std::string Listed(int count, std::string_view separator, Item item) {
@@ -60,19 +66,23 @@ class TableSql {
   std::vector<std::string> Collisions() const {
     std::vector<std::string> collisions;
     if (!table_.rowid.empty()) collisions.push_back(SameRow("t", "NEW"));
-    const std::string new_row =
-        Listed(table_.layout.columns_size(), ", ", [&](int i) { return fmt::format("NEW.{0} AS {0}", Column(i)); });
     for (const SqliteUniqueIndex& index : table_.unique_indexes) {
-      std::string collision = Listed(static_cast<int>(index.terms.size()), " AND ", [&](int i) {
-        const SqliteUniqueIndex::Term& term = index.terms[i];
-        const std::string value =
-            term.column >= 0 ? "NEW." + term.sql : fmt::format("(SELECT {} FROM (SELECT {}))", term.sql, new_row);
-        return fmt::format("({}) = {} COLLATE {}", term.sql, value, QuoteName(term.collation));
-      });
-      if (!index.condition.empty()) collision += fmt::format(" AND ({})", index.condition);
-      collisions.push_back(std::move(collision));
+      collisions.push_back(EqualsNew(index, [](const SqliteUniqueIndex::Term& term) { return term.sql; }));
+      if (!index.condition.empty()) collisions.back() += fmt::format(" AND ({})", index.condition);
     }
     return collisions;
+  }
+
+  // True for each rival that collides with NEW, and for some that a partial index leaves out.
+  std::string RivalCollides() const {
+    std::vector<std::string> collisions;
+    if (!table_.rowid.empty()) collisions.push_back(SameRow("NEW"));
+    for (const SqliteUniqueIndex& index : table_.unique_indexes) {
+      collisions.push_back(EqualsNew(index, [&](const SqliteUniqueIndex::Term& term) {
+        return ValueOf(term, [&](int i) { return fmt::format("{}.v{}", rivals_, i); });
+      }));
+    }
+    return "(" + absl::StrJoin(collisions, " OR ") + ")";
   }
 
   // True for every update that could cause a collision.
@@ -91,6 +101,30 @@ class TableSql {
   }
 
  private:
+  // OR REPLACE puts the default in place of a null only after the BEFORE triggers. Any but a literal one might call
+  // a function that not every connection has.
+  std::string NewCell(int i) const {
+    static const RE2 kLiteral(R"((?is)[-+]?\d[\d.]*|x?'(?:[^']|'')*'|true|false|current_(?:date|time|timestamp))");
+    const pb::Column& column = table_.layout.columns(i);
+    return column.not_null() && RE2::FullMatch(column.default_expression(), kLiteral)
+               ? fmt::format("ifnull(NEW.{}, {})", Column(i), column.default_expression())
+               : "NEW." + Column(i);
+  }
+
+  std::string ValueOf(const SqliteUniqueIndex::Term& term, absl::FunctionRef<std::string(int)> cell) const {
+    if (term.column >= 0) return cell(term.column);
+    return fmt::format("SELECT {} FROM (SELECT {})", term.sql,
+                       Listed(table_.layout.columns_size(), ", ", [&](int i) { return cell(i) + " AS " + Column(i); }));
+  }
+
+  std::string EqualsNew(const SqliteUniqueIndex& index,
+                        absl::FunctionRef<std::string(const SqliteUniqueIndex::Term&)> left) const {
+    return absl::StrJoin(index.terms, " AND ", [&](std::string* out, const SqliteUniqueIndex::Term& term) {
+      *out += fmt::format("({}) = ({}) COLLATE {}", left(term), ValueOf(term, [&](int i) { return NewCell(i); }),
+                          QuoteName(term.collation));
+    });
+  }
+
   const SqliteTable& table_;
   const std::string rivals_;
 };
@@ -107,12 +141,17 @@ std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable
   const std::string slots = Slots(table.layout.columns_size());
   const TableSql sql(table, rivals);
   const std::string log = fmt::format("INSERT INTO {} (capture, kind, {})", LogTable(), slots);
-  const std::string forget = fmt::format("DELETE FROM {} WHERE capture = {}", rivals, capture);
+  const std::string own = fmt::format("{} WHERE capture = {}", rivals, capture);
+  const std::string stands = fmt::format("EXISTS (SELECT 1 FROM {} AS t WHERE {})", name, sql.SameRow("t"));
+  const std::string other_rival = fmt::format(" AND NOT ({})", sql.SameRow("OLD"));
   const auto row = [&](LogKind kind, std::string_view image) {
     return fmt::format("({}, {}, {})", capture, static_cast<int>(kind), sql.Image(image));
   };
-  const auto find_rivals = [&](const std::string& also) {
-    std::string statements = forget + ";";
+  const auto find_rivals = [&](const std::string& rival_is, const std::string& also) {
+    std::string statements = fmt::format(
+        "DELETE FROM {0} AND (rowid <= (SELECT rowid FROM {0} ORDER BY rowid DESC LIMIT 1 OFFSET {1}) OR {2}{3} AND "
+        "{4});",
+        own, kRivalsKept, sql.RivalCollides(), rival_is, stands);
     const std::vector<std::string> collisions = sql.Collisions();
     for (size_t i = 0; i < collisions.size(); ++i) {
       statements += fmt::format(" INSERT INTO {} (capture, id, {}) SELECT {}, {}, {} FROM {} AS t WHERE {}{}", rivals,
@@ -124,9 +163,12 @@ std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable
     }
     return statements;
   };
-  const std::string log_evicted = fmt::format(
-      "{} SELECT capture, {}, {} FROM {} WHERE capture = {} AND ({} OR NOT EXISTS (SELECT 1 FROM {} AS t WHERE {}))",
-      log, static_cast<int>(LogKind::kDelete), slots, rivals, capture, sql.SameRow("NEW"), name, sql.SameRow("t"));
+  const auto log_evicted = [&](const std::string& rival_is) {
+    const std::string evicted =
+        fmt::format("{}{} AND {} AND ({} OR NOT {})", own, rival_is, sql.RivalCollides(), sql.SameRow("NEW"), stands);
+    return fmt::format("{0} SELECT capture, {1}, {2} FROM {3}; DELETE FROM {3};", log,
+                       static_cast<int>(LogKind::kDelete), slots, evicted);
+  };
   std::map<std::string, std::string> triggers;
   const auto add = [&](const std::string& suffix, const std::string& event, const std::string& when,
                        const std::string& body) {
@@ -134,9 +176,13 @@ std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable
     triggers[trigger] =
         fmt::format("CREATE TRIGGER {} {} ON {}{} BEGIN {} END", QuoteName(trigger), event, name, when, body);
   };
-  add("before_insert", "BEFORE INSERT", "", find_rivals(""));
+  add("before_insert", "BEFORE INSERT", "", find_rivals("", ""));
+  // A generated column of NEW is right only if the trigger names the columns that it comes from.
   add("before_update", "BEFORE UPDATE", " WHEN " + sql.MayCollide(),
-      find_rivals(fmt::format(" AND NOT ({})", sql.SameRow("t", "OLD"))));
+      fmt::format("SELECT {}; {}", sql.Image("NEW"),
+                  find_rivals(other_rival, fmt::format(" AND NOT ({})", sql.SameRow("t", "OLD")))));
+  // With recursive triggers on, an eviction does fire this one and the last, and must not be logged twice.
+  add("before_delete", "BEFORE DELETE", "", fmt::format("DELETE FROM {} AND {};", own, sql.SameRow("OLD")));
   // The row's last image says whether the table still has it so.
   const std::string as_new = fmt::format("EXISTS (SELECT 1 FROM {} AS t WHERE {} AND ({}) IS ({}))", name,
                                          sql.SameRow("t", "NEW"), sql.Image("t"), sql.Image("NEW"));
@@ -146,14 +192,14 @@ std::map<std::string, std::string> SqliteTriggers::TriggersFor(const SqliteTable
                        sql.Image(image));
   };
   add("insert", "AFTER INSERT", "",
-      fmt::format("{}; {} VALUES {};", log_evicted, log, last_row(LogKind::kCreate, "NEW", as_new)));
+      fmt::format("{} {} VALUES {};", log_evicted(""), log, last_row(LogKind::kCreate, "NEW", as_new)));
+  const std::string refresh_rival =
+      fmt::format("UPDATE {} SET (id, {}) = ({}, {}) WHERE capture = {} AND {};", rivals, slots,
+                  table.rowid.empty() ? "NULL" : "NEW." + table.rowid, sql.Image("NEW"), capture, sql.SameRow("OLD"));
   add("update", "AFTER UPDATE", "",
-      fmt::format("{0} AND ({1}); {2} VALUES {3}; {2} VALUES {4};", log_evicted, sql.MayCollide(), log,
+      fmt::format("{0} {1} {2} VALUES {3}; {2} VALUES {4};", log_evicted(other_rival), refresh_rival, log,
                   row(LogKind::kBefore, "OLD"), last_row(LogKind::kAfter, "NEW", as_new)));
-  // With recursive triggers on, an eviction does fire this one, and must not be logged twice.
-  add("delete", "AFTER DELETE", "",
-      fmt::format("{} AND {}; {} VALUES {};", forget, sql.SameRow("OLD"), log,
-                  last_row(LogKind::kDelete, "OLD", gone)));
+  add("delete", "AFTER DELETE", "", fmt::format("{} VALUES {};", log, last_row(LogKind::kDelete, "OLD", gone)));
   return triggers;
 }
 
@@ -184,6 +230,7 @@ std::vector<std::string> SqliteTriggers::Install(const std::string& lineage, con
       fmt::format("INSERT INTO {} VALUES ({}, {}, 0)", Own("state"), QuoteText(lineage), QuoteText(journal_mode)),
       fmt::format("CREATE TABLE {} (capture INTEGER PRIMARY KEY, name, definition, former)", Own("tables")),
       fmt::format("CREATE TABLE {} (capture, id, {})", Own("rivals"), slots),
+      fmt::format("CREATE INDEX {} ON {} (capture)", Own("rivals_by_capture"), Own("rivals")),
       fmt::format("CREATE TABLE {} (seq INTEGER PRIMARY KEY, capture, kind, {})", LogTable(), slots),
       fmt::format("INSERT INTO {} (capture, kind, v0) VALUES (0, {}, {})", LogTable(),
                   static_cast<int>(LogKind::kStart), QuoteText(lineage)),
@@ -249,16 +296,20 @@ StatusOr<SqliteTriggers::Arming> SqliteTriggers::Arm(const sqlite::Database& dat
   if (!additions.empty())
     additions.push_back(fmt::format("UPDATE {} SET last_capture = {}", Own("state"), last_capture));
   for (const std::string& trigger : unwanted) arming.statements.push_back("DROP TRIGGER " + QuoteName(trigger));
-  for (const auto& [name, stale] : armed)
-    arming.statements.push_back(fmt::format("DELETE FROM {} WHERE capture = {}", Own("tables"), stale.capture));
+  for (const auto& [name, stale] : armed) {
+    for (const char* table : {"tables", "rivals"})
+      arming.statements.push_back(fmt::format("DELETE FROM {} WHERE capture = {}", Own(table), stale.capture));
+  }
   std::ranges::move(additions, std::back_inserter(arming.statements));
   return arming;
 }
 
 StatusOr<std::vector<std::string>> SqliteTriggers::Uninstall(const sqlite::Database& database) const {
-  DBE_ASSIGN(const auto objects,
-             database.Query("SELECT upper(type), name FROM sqlite_schema WHERE name GLOB ? ORDER BY type DESC, name",
-                            prefix_ + "*"));
+  DBE_ASSIGN(
+      const auto objects,
+      database.Query(
+          "SELECT upper(type), name FROM sqlite_schema WHERE name GLOB ? AND type <> 'index' ORDER BY type DESC, name",
+          prefix_ + "*"));
   std::vector<std::string> statements;
   for (const sqlite::Row& row : objects) statements.push_back(fmt::format("DROP {} {}", row[0], QuoteName(row[1])));
   return statements;

@@ -5,7 +5,8 @@
 // of those writes to the same row.
 //
 // OR REPLACE removes rows without firing delete triggers. So a BEFORE trigger copies the rows that the new one
-// collides with into a table of rivals, and the AFTER trigger logs a delete for each of them that is gone.
+// collides with into a table of rivals, and the AFTER trigger logs a delete for each of them that is gone. Cascades and
+// the application's triggers may write to the table in between, so rivals follow their rows' updates and deletes.
 #pragma once
 
 #include <string>

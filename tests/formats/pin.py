@@ -90,5 +90,15 @@ if __name__ == "__main__":
     ):
         fill(site, server)
         with tarfile.open(sys.argv[1], "w:gz") as archive:
-            for name in ["data", "expected", "incoming", "csv", "r.cpy", "till.db", "replica.db", "replica.sql", "shop.export"]:
+            for name in [
+                "data",
+                "expected",
+                "incoming",
+                "csv",
+                "r.cpy",
+                "till.db",
+                "replica.db",
+                "replica.sql",
+                "shop.export",
+            ]:
                 archive.add(site.folder / name, name, filter=anonymous)

@@ -33,6 +33,34 @@ EVICTIONS = {
         "INSERT INTO t VALUES (1, 'A@x', 1, 1), (2, 'b@x', 0, 2), (3, 'c@x', 1, 2)",
         "REPLACE INTO t VALUES (4, 'a@X', 0, 9); UPDATE OR REPLACE t SET live = 1 WHERE id = 2",
     ),
+    "a condition that names its table": (
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, mail, gone);"
+        'CREATE UNIQUE INDEX m ON t (mail) WHERE main . "t".gone < 1. AND .5 > t.gone; INSERT INTO t VALUES (1, 1, 0), (2, 1, 1)',
+        "REPLACE INTO t VALUES (3, 1, 0); UPDATE t SET mail = 2 WHERE id = 2",
+    ),
+    "a cascade into the same table": (
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, mail, live, earlier REFERENCES t ON DELETE SET NULL);"
+        "CREATE UNIQUE INDEX m ON t (lower(mail)) WHERE live;"
+        "INSERT INTO t VALUES (1, 'a', 1, NULL), (2, 'a', 0, 1), (3, 'b', 1, 1), (4, 'b', 0, 3), (5, 'c', 1, NULL), (6, 'd', 1, 5)",
+        "PRAGMA foreign_keys = ON; REPLACE INTO t VALUES (7, 'A', 1, NULL); REPLACE INTO t VALUES (8, 'C', 1, NULL);"
+        "INSERT OR IGNORE INTO t VALUES (9, 'b', 1, NULL); DELETE FROM t WHERE id = 3",
+    ),
+    "a trigger that first changes the evicted row": (
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, mail UNIQUE, place UNIQUE); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2);"
+        "CREATE TRIGGER shift BEFORE INSERT ON t BEGIN UPDATE t SET place = place + 10; END",
+        "REPLACE INTO t VALUES (3, 'a', 0)",
+    ),
+    "many ignored rows": (
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, a UNIQUE);"
+        "WITH RECURSIVE n (i) AS (VALUES (1) UNION SELECT i + 1 FROM n LIMIT 99) INSERT INTO t SELECT i, i FROM n",
+        "INSERT OR IGNORE INTO t (a) SELECT a FROM t; DELETE FROM t WHERE id = 99; UPDATE t SET a = 0 WHERE id = 98;"
+        "INSERT INTO t (a) VALUES (99), (98); REPLACE INTO t (a) VALUES (0), (97), (1)",
+    ),
+    "a generated column and a default": (
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, mail, folded AS (lower(mail)) UNIQUE, seat NOT NULL DEFAULT 'x' UNIQUE);"
+        "INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2), (3, 'c', 'x')",
+        "UPDATE OR REPLACE t SET mail = 'A' WHERE id = 2; REPLACE INTO t VALUES (4, 'd', NULL)",
+    ),
     "the application's own trigger and a cascade": (
         "CREATE TABLE t (id INTEGER PRIMARY KEY, stamp); CREATE TABLE child (t REFERENCES t ON DELETE CASCADE);"
         "CREATE TRIGGER stamp AFTER INSERT ON t BEGIN UPDATE t SET stamp = 'new' WHERE id = NEW.id; END",
@@ -81,6 +109,14 @@ def test_replica_equals_source(site, sqlite, schema, writes):
     sqlite.execute(writes)
     same_sqlite_tables(sqlite, site.sync("shop"))
     assert not [line for line in site.tail("shop") if line["type"] == "purge"]
+
+
+def test_row_is_deleted_once_whatever_was_ignored_before(site, sqlite):
+    schema, writes = EVICTIONS["a cascade into the same table"]
+    sqlite.execute(schema)
+    site.launch(sqlite)
+    sqlite.execute(writes)
+    assert ids(line for line in site.tail("shop") if line["type"] == "delete") == [1, 5, 3]
 
 
 @pytest.mark.parametrize("change", SCHEMA_CHANGES.values(), ids=SCHEMA_CHANGES)
