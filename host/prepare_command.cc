@@ -34,6 +34,8 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
     PrintLine("-- {} is prepared already; nothing to change.", source.name);
     return Ok();
   }
+  if (prepared && prepared->empty() && earliest.ok())
+    return Gap(source.name, "part of the database's capture setup is gone");
   if (prepared) {
     return Refused(
         "the database has a capture setup of this name that does not belong to the audit in {}. If no other host "

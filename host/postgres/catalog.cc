@@ -37,8 +37,8 @@ const std::string kRelations = fmt::format(R"(
               WHEN NOT has_table_privilege(c.oid, 'SELECT')
                 THEN format('GRANT SELECT ON %I.%I TO %I;', n.nspname, c.relname, current_user)
               WHEN row_security_active(c.oid) THEN format('ALTER ROLE %I BYPASSRLS;  -- %I forces row-level security', current_user, c.relname)
-              WHEN EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid AND prattrs IS NOT NULL)
-                THEN format('-- Another publication lists columns of %I.%I; with that, the full replica identity that capture needs makes its updates fail.',
+              WHEN {}
+                THEN format('-- Another publication leaves out columns of %I.%I; with that, the full replica identity that capture needs makes its updates fail.',
                             n.nspname, c.relname)
               WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
                 THEN format('-- %I.%I has a virtual generated column, so full before-images would make its updates fail.',
@@ -48,7 +48,7 @@ const std::string kRelations = fmt::format(R"(
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE {} AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
   ORDER BY c.oid)",
-                                           kUserTable);
+                                           kFullIdentityBreaksUpdates, kUserTable);
 
 const std::string kColumns = fmt::format(R"({}
   SELECT a.attrelid, a.attnum, a.attname, t.oid, t.typtype = 'e', format_type(a.atttypid, a.atttypmod), a.attnotnull,
@@ -184,7 +184,10 @@ bool KeepsValues(const Journal& journal, const Layout& before, const PostgresTab
     const auto old = std::ranges::find(before.columns(), column.id(), &pb::Column::id);
     const bool added = old == before.columns().end();
     if ((added || old->name() != column.name()) && NameComesBack(journal, before, column.name())) return false;
-    if (added) return !table.columns_with_old_default.contains(column.id());
+    if (added)
+      return !table.columns_with_old_default.contains(column.id()) &&
+             std::ranges::count(before.unsent_columns(), column.id(), &pb::Column::id) == 0;
+    if (old->generated_expression().empty() != column.generated_expression().empty()) return false;
     return old->declared_type() == column.declared_type() ||
            (old->type() == column.type() &&
             (column.type() == pb::COLUMN_TYPE_TEXT || column.type() == pb::COLUMN_TYPE_DECIMAL));
@@ -229,13 +232,14 @@ StatusOr<std::string> CatalogStamp(const postgres::Connection& connection) {
     return fmt::format("(SELECT count(*) || '/' || coalesce(sum(hashtext(xmin::text)), 0) FROM {})", rows);
   };
   static const std::string kStamp = fmt::format(
-      "SELECT concat_ws(' ', {}, {}, {}, {}, {}, {}, {}, {})",
+      "SELECT concat_ws(' ', {}, {}, {}, {}, {}, {}, {}, {}, {})",
       summary("pg_class WHERE oid >= 16384 AND relpersistence <> 't'"),
       summary(
           "pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM pg_class c WHERE relkind IN ('r', 'p') AND "
           "relpersistence <> 't' AND oid >= 16384)"),
-      summary("pg_namespace"), summary("pg_publication"), summary("pg_publication_rel"), summary("pg_enum"),
-      summary("pg_attrdef"), summary("pg_index WHERE indisprimary"));
+      summary("pg_namespace"), summary("pg_publication"), summary("pg_publication_rel"),
+      summary("pg_publication_namespace"), summary("pg_enum"), summary("pg_attrdef"),
+      summary("pg_index WHERE indisprimary"));
   DBE_ASSIGN(const postgres::Row row, connection.QueryRow(kStamp));
   return row[0];
 }

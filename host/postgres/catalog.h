@@ -39,6 +39,17 @@ struct PostgresCatalog {
   std::vector<std::string> left_out;            // Unlogged and foreign tables.
 };
 
+// Whether someone else publishes the table `c` without some of its columns: by a list, or, from version 18 on, by
+// leaving out generated ones. PostgreSQL then refuses updates under a full replica identity.
+inline constexpr char kFullIdentityBreaksUpdates[] = R"(EXISTS (
+  SELECT FROM (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_ancestors(c.oid)) own
+  CROSS JOIN pg_publication p LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = own.oid
+  WHERE NOT starts_with(p.pubname, 'dbenterprise_') AND (p.pubupdate OR p.pubdelete) AND (
+    r.prattrs IS NOT NULL OR to_jsonb(p) ->> 'pubgencols' = 'n'
+    AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
+    AND (p.puballtables OR r.oid IS NOT NULL OR EXISTS (
+      SELECT FROM pg_publication_namespace JOIN pg_class o ON o.relnamespace = pnnspid WHERE pnpubid = p.oid AND o.oid = own.oid)))))";
+
 // Must run in a transaction that is at least REPEATABLE READ.
 StatusOr<PostgresCatalog> ReadCatalogInTransaction(const postgres::Connection& connection,
                                                    const std::string& publication, const TableChoice& choice);

@@ -87,6 +87,7 @@ Status PgoutputDecoder::Begin(WireReader& in) {
   stamped_oid_ = 0;
   const auto commit_start = in.Read<Lsn>();
   const auto commit_time = in.Read<uint64_t>();
+  if (commit_start >= limit_) AdvanceTo(limit_);
   state_ = commit_start >= position_ && commit_start < limit_ ? State::kTaking : State::kDropping;
   if (state_ == State::kTaking) journal_.Begin(static_cast<int64_t>(commit_time + absl::ToUnixMicros(CellEpoch())));
   return Ok();

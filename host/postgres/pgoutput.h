@@ -37,7 +37,7 @@ class PgoutputDecoder {
 
   // Every transaction whose commit record starts before this has been taken; any that is sent again is dropped.
   Lsn position() const { return position_; }
-  void AdvanceTo(Lsn lsn) { position_ = std::max(position_, lsn); }
+  void AdvanceTo(Lsn lsn) { position_ = std::max(position_, std::min(lsn, limit_)); }
   // Drops the transactions that commit at or after `lsn`.
   void SetLimit(Lsn lsn) { limit_ = lsn; }
   bool inside_transaction() const { return state_ != State::kBetween; }

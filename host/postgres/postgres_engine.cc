@@ -27,6 +27,14 @@ constexpr char kMissingRights[] = R"(
   UNION ALL SELECT format('GRANT CREATE ON DATABASE %I TO %I;', current_database(), current_user)
     WHERE NOT has_database_privilege(current_database(), 'CREATE'))";
 
+// Each row is something that the operator should know. The releases named mend losses in logical decoding.
+constexpr char kCautions[] = R"(
+  SELECT 'With synchronous_standby_names = ''*'', the server may take this host for its standby. Name the real ones.'
+    WHERE current_setting('synchronous_standby_names') LIKE '%*%'
+  UNION ALL SELECT format('Update PostgreSQL to %s.%s or later: earlier releases can leave updates out of any logical slot.', major, minor)
+    FROM (VALUES (15, 13), (16, 9), (17, 5)) mended (major, minor)
+    WHERE current_setting('server_version_num')::int - major * 10000 BETWEEN 0 AND minor - 1)";
+
 // Between attempts the application gets its turn at the table.
 Status RunPatiently(const postgres::Connection& connection, const std::vector<std::string>& transactions) {
   for (const std::string& statements : transactions) {
@@ -105,6 +113,7 @@ class PostgresEngine final : public Engine {
     Plan plan = {.tables = TablesOf(catalog)};
     DBE_TRY(source_.choice.CheckNames(plan.tables));
     DBE_TRY(CheckRights(connection, catalog));
+    DBE_ASSIGN(const auto cautions, connection.Query(kCautions));
     plan.statements = publication.Create(connection, lineage);
     DBE_ASSIGN(const std::vector<std::string> additions, publication.Align(connection, catalog));
     plan.statements.insert(plan.statements.end(), additions.begin(), additions.end());
@@ -116,6 +125,7 @@ class PostgresEngine final : public Engine {
       DBE_TRY(status);
     }
     plan.statements.push_back(create_slot);
+    for (const postgres::Row& row : cautions) plan.notices.push_back(row[0]);
     for (const std::string& table : catalog.left_out)
       plan.notices.push_back(table + " is unlogged or foreign, and is not captured.");
     plan.notices.emplace_back(

@@ -15,13 +15,18 @@ StatusOr<Publication> Publication::Find(const postgres::Connection& connection, 
   // Slot names cannot hold a hyphen.
   publication.name_ =
       fmt::format("dbenterprise_{}_{}", absl::StrReplaceAll(source, {{"-", "__"}}), database[0]).substr(0, 63);
-  DBE_ASSIGN(const auto rows, connection.Query("SELECT pubname, obj_description(oid, 'pg_publication'), pubinsert AND "
-                                               "pubupdate AND pubdelete AND pubtruncate FROM pg_publication "
-                                               "WHERE starts_with(pubname, 'dbenterprise_')"));
+  DBE_ASSIGN(
+      const auto rows,
+      connection.Query("SELECT pubname, obj_description(oid, 'pg_publication'), pubinsert AND "
+                       "pubupdate AND pubdelete AND pubtruncate, to_jsonb(p) ->> 'pubgencols' FROM pg_publication p "
+                       "WHERE starts_with(pubname, 'dbenterprise_')"));
   for (const postgres::Row& row : rows) {
     const std::vector<std::string> words = absl::StrSplit(row[1], ' ');
     // One that has been told to leave updates out no longer continues any audit.
-    if (row[0] == publication.name_) publication.lineage_ = row[2] == "t" ? words[0] : "";
+    if (row[0] == publication.name_) {
+      publication.lineage_ = row[2] == "t" ? words[0] : "";
+      publication.omits_generated_ = row[3] == "n";
+    }
     for (const std::string& word : words) {
       const std::pair<std::string, std::string> entry = absl::StrSplit(word, '=');
       const std::optional<uint32_t> oid = ParseNumber<uint32_t>(entry.first);
@@ -47,14 +52,14 @@ std::vector<std::string> Publication::Create(const postgres::Connection& connect
 StatusOr<std::string> Publication::RestoreIdentity(const postgres::Connection& connection, uint32_t oid) const {
   const auto earlier = earlier_identities_.find(oid);
   if (earlier == earlier_identities_.end()) return "";
-  // Another publication may have come to rely on the full identity, unless it lists columns and is broken by it.
-  DBE_ASSIGN(const auto rows, connection.Query(R"(
+  // Another publication may have come to rely on the full identity, unless one is broken by it.
+  DBE_ASSIGN(const auto rows, connection.Query(fmt::format(R"(
       SELECT format('ALTER TABLE %s REPLICA IDENTITY %s', c.oid::regclass,
                     coalesce((SELECT format('USING INDEX %I', relname) FROM pg_class WHERE oid::text = $2),
                              CASE $2 WHEN 'n' THEN 'NOTHING' ELSE 'DEFAULT' END))
-      FROM pg_class c WHERE c.oid = $1::oid AND c.relreplident = 'f' AND pg_has_role(c.relowner, 'USAGE') AND (
-        SELECT coalesce(bool_or(r.prattrs IS NOT NULL), true) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
-        WHERE r.prrelid = c.oid AND p.pubname <> $3))",
+      FROM pg_class c WHERE c.oid = $1::oid AND c.relreplident = 'f' AND pg_has_role(c.relowner, 'USAGE') AND ({} OR NOT EXISTS (
+        SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname <> $3)))",
+                                                           kFullIdentityBreaksUpdates),
                                                {std::to_string(oid), earlier->second, name_}));
   return rows.empty() ? "" : rows[0][0];
 }
@@ -62,6 +67,8 @@ StatusOr<std::string> Publication::RestoreIdentity(const postgres::Connection& c
 StatusOr<std::vector<std::string>> Publication::Align(const postgres::Connection& connection,
                                                       const PostgresCatalog& catalog) {
   std::vector<std::string> transactions;
+  if (omits_generated_)
+    transactions.push_back(fmt::format("ALTER PUBLICATION {} SET (publish_generated_columns = stored)", name_));
   std::vector<PostgresRelation> unwanted = catalog.strays;
   const std::map<uint32_t, std::string> noted = earlier_identities_;
   for (const auto& [name, table] : catalog.tables) {

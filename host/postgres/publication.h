@@ -34,6 +34,7 @@ class Publication {
 
   std::string name_;
   std::optional<std::string> lineage_;
+  bool omits_generated_ = false;  // As after an upgrade to version 18.
   // "d", "n", or an index's oid, by table. Those noted by our other sources are included.
   std::map<uint32_t, std::string> earlier_identities_;
 };

@@ -1,10 +1,10 @@
 #include "host/postgres/slot_reader.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/time/clock.h>
 
 #include <numeric>
-
-#include <absl/time/clock.h>
 
 #include "host/postgres/copy_rows.h"
 #include "platform/system.h"
@@ -99,8 +99,9 @@ StatusOr<bool> SlotReader::LogHasLastCommit() const {
 
 StatusOr<postgres::Connection> SlotReader::OpenPeeker() const {
   DBE_ASSIGN(postgres::Connection peeker, postgres::Connection::Open(url_));
-  // If we are killed, the server should not hold the slot for a result that nobody awaits.
-  DBE_TRY(peeker.Run("SET work_mem = '16MB'; SET client_connection_check_interval = '500ms'"));
+  DBE_TRY(peeker.Run("SET work_mem = '16MB'"));
+  // If we are killed, the server should not hold the slot for a result that nobody awaits. Not every system can check.
+  peeker.Run("SET client_connection_check_interval = '500ms'").IgnoreError();
   return peeker;
 }
 
@@ -158,8 +159,19 @@ Status SlotReader::PeekTowards(Lsn goal) {
       middle - from >= kPeekFromBytes ? StartPeekAhead(middle, far) : absl::CancelledError();
   const Lsn near = ahead.ok() ? middle : std::min(goal, from + kPeekBytes);
   DBE_TRY(peeker_->StartCopyOut(PeekStatement(slot_, near)));
-  DBE_TRY(FinishPeek(*peeker_, near));
-  return ahead.ok() ? FinishPeek(*ahead, far) : Ok();
+  Status status = FinishPeek(*peeker_, near);
+  if (status.ok() && ahead.ok()) status = FinishPeek(*ahead, far);
+  return absl::StrContains(status.message(), "temp_file_limit") ? StreamExactlyTo(far) : status;
+}
+
+// A stream needs no temporary file for its result.
+Status SlotReader::StreamExactlyTo(Lsn lsn) {
+  decoder_.SetLimit(lsn);
+  DBE_TRY(StartStream());
+  while (decoder_.position() < lsn) DBE_TRY(Drain(kLagCheckInterval));
+  decoder_.SetLimit(UINT64_MAX);
+  stream_.reset();
+  return Ok();
 }
 
 Status SlotReader::ReadExactlyTo(Lsn lsn) {

@@ -55,6 +55,7 @@ class SlotReader {
   Status FinishPeek(const postgres::Connection& peeker, Lsn up_to);
   Status AdvanceSlot();
   Status PeekTowards(Lsn goal);
+  Status StreamExactlyTo(Lsn lsn);
   Status StartStream();
   Status Drain(absl::Duration patience);
   Status TakeStreamed(std::string_view message);

@@ -26,6 +26,9 @@ SCHEMA_CHANGES = {
     "identity reset": ("ALTER TABLE orders REPLICA IDENTITY DEFAULT; DELETE FROM orders WHERE id = 3", True),
     "dropped and made again": (f"DROP TABLE orders; {orders.SCHEMA}; INSERT INTO orders VALUES (9, 9, 9, '')", True),
 }
+GENERATED = (
+    "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED); INSERT INTO t VALUES (1), (2)"
+)
 
 
 def same_table(postgres, replica_file, table="orders"):
@@ -115,6 +118,43 @@ def test_table_in_a_publication_with_a_column_list_is_refused(site, postgres_sho
     postgres_shop.execute("CREATE PUBLICATION theirs FOR TABLE orders (id, amount)")
     site.configure(postgres_shop)
     assert "makes its updates fail" in site.fail(1, "dbserver", "prepare", "shop")
+
+
+def test_partition_under_a_column_list_is_refused(site, postgres):
+    postgres.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY HASH (id);"
+        "CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
+        "CREATE PUBLICATION theirs FOR TABLE t (id) WITH (publish_via_partition_root)"
+    )
+    site.configure(postgres)
+    assert "makes its updates fail" in site.fail(1, "dbserver", "prepare", "shop")
+
+
+def test_generated_column_in_another_publication_leaves_the_table_writable(site, postgres):
+    postgres.execute(GENERATED, "CREATE PUBLICATION theirs FOR TABLE t")
+    site.configure(postgres)
+    refused = "makes its updates fail" in site.attempt("dbserver", "prepare", "shop").stderr
+    assert refused == (postgres.rows("SHOW server_version_num") >= [("180000",)])
+    postgres.execute("UPDATE t SET id = id + 10")
+
+
+def test_column_that_is_no_longer_generated_keeps_its_values(site, postgres, replica):
+    postgres.execute(GENERATED)
+    site.launch(postgres)
+    site.sync_to(replica)
+    postgres.execute("ALTER TABLE t ALTER twice DROP EXPRESSION; INSERT INTO t VALUES (3, 0)")
+    site.sync_to(replica)
+    replicas.same_table(postgres, replica, "t")
+
+
+def test_backlog_past_the_limit_on_temporary_files(site, postgres_shop):
+    postgres_shop.as_superuser().execute(f"ALTER DATABASE {postgres_shop.name} SET temp_file_limit = '64kB'")
+    site.configure(postgres_shop)
+    site.run("dbserver", "prepare", "shop")
+    postgres_shop.execute("INSERT INTO orders SELECT n, 1, 1, repeat('x', 1000) FROM generate_series(1, 30000) n")
+    orders.insert(postgres_shop, 0)
+    site.start_director()
+    assert site.run("dbclient", "tail", "shop", "--from", "earliest", "--once", "--format", "count") == "30001\n"
 
 
 def test_tables_without_a_key_keep_taking_updates(site, postgres):
