@@ -141,8 +141,8 @@ class Remote::Stream final : public DeliveryStream {
           const StatusOr<Channel> channel = link.Prepare(context_);
           if (!channel.ok()) return End(channel.status());
           pb::Replication::Stub stub(*channel);
-          const auto reader = (stub.*method)(&context_, request);
           const std::stop_callback cancel(stop, [this] { context_.TryCancel(); });
+          const auto reader = (stub.*method)(&context_, request);
           const Status read = ReadAll(*reader, stop);
           if (!read.ok()) context_.TryCancel();
           const grpc::Status result = reader->Finish();

@@ -15,6 +15,8 @@ using Settings = std::map<std::string, std::string>;
 using Handle = std::unique_ptr<rd_kafka_t, decltype(&rd_kafka_destroy)>;
 
 constexpr int kPatienceMs = 20'000;
+constexpr int kCommitPatienceMs = 120'000;  // A full queue must drain first.
+constexpr int kPollMs = 5;
 constexpr char kPositionKey[] = "position";
 constexpr std::string_view kDataSetKey = "dataset:";
 
@@ -23,8 +25,11 @@ Status Outcome(rd_kafka_error_t* error) {
   const absl::Cleanup destroy = [&] { rd_kafka_error_destroy(error); };
   const rd_kafka_resp_err_t code = rd_kafka_error_code(error);
   if (code == RD_KAFKA_RESP_ERR__FENCED) return Refused("Kafka: another sync has taken this target over");
-  const bool passes = rd_kafka_error_is_retriable(error) != 0 || code == RD_KAFKA_RESP_ERR__TIMED_OUT ||
-                      code == RD_KAFKA_RESP_ERR__TRANSPORT;
+  const bool lasts = code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+                     code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+  const bool passes = rd_kafka_error_is_retriable(error) != 0 ||
+                      (rd_kafka_error_txn_requires_abort(error) != 0 && !lasts) ||
+                      code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TRANSPORT;
   return Error(passes ? StatusCode::kUnavailable : StatusCode::kFailedPrecondition, "Kafka: {}",
                rd_kafka_error_string(error));
 }
@@ -83,7 +88,7 @@ class KafkaStore final : public EventStore {
   }
 
   Status Commit() override {
-    DBE_TRY(Outcome(rd_kafka_commit_transaction(producer_.get(), -1)));
+    DBE_TRY(Outcome(rd_kafka_commit_transaction(producer_.get(), kCommitPatienceMs)));
     open_ = false;
     return Ok();
   }
@@ -213,15 +218,18 @@ class KafkaStore final : public EventStore {
     const auto start = [](std::optional<std::string_view> bytes) {
       return bytes ? const_cast<char*>(bytes->data()) : nullptr;
     };
-    while (true) {
+    for (int waited_ms = 0; waited_ms < kCommitPatienceMs; waited_ms += kPollMs) {
       const rd_kafka_resp_err_t code =
           rd_kafka_producev(producer_.get(), RD_KAFKA_V_TOPIC(topic.c_str()), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
                             RD_KAFKA_V_KEY(start(key), key.value_or("").size()),
                             RD_KAFKA_V_VALUE(start(value), value.value_or("").size()), RD_KAFKA_V_END);
       if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Ok();
+      // An earlier record has failed the transaction, and only its end tells why.
+      if (code == RD_KAFKA_RESP_ERR__STATE) DBE_TRY(Outcome(rd_kafka_commit_transaction(producer_.get(), 0)));
       if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) return Refused("Kafka: {}", rd_kafka_err2str(code));
-      rd_kafka_poll(producer_.get(), 5);
+      rd_kafka_poll(producer_.get(), kPollMs);
     }
+    return Unavailable("Kafka takes no records");
   }
 
   const Settings settings_;

@@ -126,7 +126,8 @@ std::string Gone(const Table& table, const Net& net, Steps& steps) {
     std::vector<const TargetColumn*> key;
     key.reserve(table.key.size());
     for (const size_t index : table.key) key.push_back(&table.columns[index]);
-    return fmt::format("({}) IN ({})", table.EachOfKey("t.{0}"), RowsQuery(key, net.old_rows, /*sized=*/false, steps));
+    return fmt::format("EXISTS (SELECT FROM ({}) g WHERE {})", RowsQuery(key, net.old_rows, /*sized=*/false, steps),
+                       table.EachOfKey("t.{0} {3} g.{0}", " AND "));
   }
   // Not every type has an equality, so rows are compared as text. A deferrable key at least lets an index help.
   const std::vector<const TargetColumn*> columns = ColumnsWhere(table, /*annotations_too=*/false);
@@ -140,7 +141,7 @@ std::string Gone(const Table& table, const Net& net, Steps& steps) {
   for (const TargetColumn* column : columns) {
     if (std::ranges::count(table.place.layout->deferrable_key(), column->source) == 0) continue;
     group += ", g." + column->name;
-    join += fmt::format(" AND x.{0} = g.{0}", column->name);
+    join += fmt::format(" AND x.{0} {1} g.{0}", column->name, column->equals);
   }
   return fmt::format(
       "(t.tableoid, t.ctid) IN (SELECT relation, tuple FROM (SELECT x.tableoid relation, x.ctid tuple, g._count, "
@@ -235,10 +236,11 @@ std::string Steps::Parameter(std::string value) {
 void Steps::AddMerge(const TargetTable& table, const std::string& gone, const std::string& rows) {
   // Counting a step's rows makes it run before the next, which frees its unique values first.
   const std::string wanted = Add(rows);
-  std::string after = fmt::format("(SELECT count(*) FROM {}) >= 0",
-                                  Add(fmt::format("DELETE FROM {} t WHERE {} RETURNING 1", table.name, gone)));
+  const std::string deleted =
+      Add(fmt::format("DELETE FROM {} t WHERE {} RETURNING t.tableoid relation, t.ctid tuple", table.name, gone));
+  std::string after = fmt::format("(SELECT count(*) FROM {}) >= 0", deleted);
   if (!table.key.empty()) {
-    const std::string same_key = table.EachOfKey("t.{0} = w.{0}", " AND ");
+    const std::string same_key = table.EachOfKey("t.{0} {3} w.{0}", " AND ");
     TargetTable others = table;
     std::erase_if(others.columns, [&](const TargetColumn& column) {
       return column.always_identity ||
@@ -250,7 +252,10 @@ void Steps::AddMerge(const TargetTable& table, const std::string& gone, const st
           others.Each("{0} = w.{0}"), wanted, same_key, others.Each("t.{0}"), others.Each("w.{0}"), after);
       after = fmt::format("(SELECT count(*) FROM {}) >= 0 AND {}", Add(update), after);
     }
-    after += fmt::format(" AND NOT EXISTS (SELECT FROM {} t WHERE {})", table.name, same_key);
+    // A deleted row is still seen, and its key may equal one that is spelt otherwise, as 1.0 does 1.00.
+    after +=
+        fmt::format(" AND NOT EXISTS (SELECT FROM {} t WHERE {} AND (t.tableoid, t.ctid) NOT IN (SELECT * FROM {}))",
+                    table.name, same_key, deleted);
   }
   Add(fmt::format("INSERT INTO {} {} OVERRIDING SYSTEM VALUE SELECT * FROM {} w WHERE {}", table.name,
                   table.ColumnList(), wanted, after));

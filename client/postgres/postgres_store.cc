@@ -415,6 +415,7 @@ class PostgresStore final : public TableStore {
         continue;
       DBE_TRY(ddl_.MakeText(real.name, column.name));
       column.type = column.bare_type = "text";
+      column.equals = "=";
     }
     const std::string rows = fmt::format("SELECT {} FROM {}", real.Each("{0}::{2} AS {0}"), staged.name);
     if (!real.in_place || IsHistory(layout))
@@ -423,7 +424,7 @@ class PostgresStore final : public TableStore {
     merges.AddMerge(real,
                     real.key.empty() ? "true"
                                      : fmt::format("NOT EXISTS (SELECT FROM {} s WHERE {})", staged.name,
-                                                   real.EachOfKey("s.{0}::{2} = t.{0}", " AND ")),
+                                                   real.EachOfKey("s.{0}::{1}::text = t.{0}::text", " AND ")),
                     rows);
     return Ok();
   }

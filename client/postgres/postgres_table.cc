@@ -16,7 +16,10 @@ constexpr char kColumns[] = R"(
          coalesce(pg_get_serial_sequence(a.attrelid::regclass::text, a.attname),
                   (SELECT s.seqrelid::regclass::text FROM pg_attrdef d JOIN pg_depend p ON p.objid = d.oid AND p.classid = 'pg_attrdef'::regclass
                    JOIN pg_sequence s ON s.seqrelid = p.refobjid WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum LIMIT 1)),
-         (SELECT e.oid::regtype FROM pg_type t JOIN pg_type e ON e.oid IN (t.oid, t.typelem, t.typbasetype) WHERE t.oid = a.atttypid AND e.typtype = 'e')
+         (SELECT e.oid::regtype FROM pg_type t JOIN pg_type e ON e.oid IN (t.oid, t.typelem, t.typbasetype) WHERE t.oid = a.atttypid AND e.typtype = 'e'),
+         (WITH RECURSIVE under (oid) AS (SELECT a.atttypid UNION SELECT typbasetype FROM pg_type JOIN under USING (oid))
+          SELECT format('OPERATOR(%s.=)', oprnamespace::regnamespace) FROM pg_operator JOIN under ON oprleft = under.oid
+          WHERE oprname = '=' AND oprright = oprleft AND oprnamespace <> 'pg_catalog'::regnamespace LIMIT 1)
   FROM pg_attribute a LEFT JOIN unnest($2::text[]) WITH ORDINALITY w (name, n) ON w.name::name = a.attname
   WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY w.n)";
 
@@ -29,7 +32,7 @@ template <typename Columns, typename Get>
 std::string Formatted(const Columns& columns, std::string_view pattern, std::string_view separator, Get get) {
   return absl::StrJoin(columns, std::string(separator), [&](std::string* out, const auto& item) {
     const TargetColumn& column = get(item);
-    *out += fmt::format(fmt::runtime(pattern), column.name, column.type, column.bare_type);
+    *out += fmt::format(fmt::runtime(pattern), column.name, column.type, column.bare_type, column.equals);
   });
 }
 
@@ -71,6 +74,7 @@ StatusOr<TargetTable> TargetTable::Read(const postgres::Connection& connection, 
     TargetColumn& column = table.columns.emplace_back(
         TargetColumn{static_cast<uint32_t>(source), QuoteName(names[source]), row[1], row[2], row[3] == "t",
                      row[5] == "t", IsAnnotation(layout.columns(source)), row[6], row[7]});
+    if (!row[8].empty()) column.equals = row[8];
     if (column.enum_type.empty()) continue;
     DBE_ASSIGN(const auto labels,
                connection.Query("SELECT enumlabel FROM pg_enum WHERE enumtypid = $1::regtype", {column.enum_type}));

@@ -21,6 +21,7 @@ struct TargetColumn {
   std::string sequence;
   std::string enum_type;  // Of the column or of its elements.
   std::set<std::string> labels;
+  std::string equals = "=";  // With its schema if it is an extension's, which is not on our search path.
 };
 
 struct TargetTable {
@@ -39,7 +40,8 @@ struct TargetTable {
 
   // In parentheses; empty if there are no columns.
   std::string ColumnList() const { return columns.empty() ? "" : "(" + Each("{0}") + ")"; }
-  // `pattern` for each column, or each of the key, with {0} its name, {1} its type and {2} its bare type.
+  // `pattern` for each column, or each of the key, with {0} its name, {1} its type, {2} its bare type and {3} its
+  // equality.
   std::string Each(std::string_view pattern, std::string_view separator = ", ") const;
   std::string EachOfKey(std::string_view pattern, std::string_view separator = ", ") const;
 };

@@ -21,6 +21,8 @@ constexpr char kSettings[] =
     "SET lock_timeout = '300ms'; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET work_mem = "
     "'64MB'; SET search_path = public";
 
+constexpr char kSameKey[] = "t.{1} {3} u.c{0}::{2}";
+
 // Fewer rows would not pay for the further round trips.
 constexpr size_t kFewestCopied = 64;
 
@@ -165,7 +167,7 @@ class PostgresPeer final : public Peer {
                 "SELECT {}, u.n FROM unnest({}) WITH ORDINALITY u ({}, n) JOIN {} t ON {} FOR NO KEY UPDATE OF t",
                 absl::StrJoin(described->columns, ", ", append_value), absl::StrJoin(inputs, ", "),
                 Each(*described, table.key, "c{0}", ", "), described->table.name,
-                Each(*described, table.key, "t.{1} = u.c{0}::{2}", " AND ")),
+                Each(*described, table.key, kSameKey, " AND ")),
             arrays));
     std::vector<Cell> cells(table.columns.size());
     for (const postgres::Row& row : rows) {
@@ -305,12 +307,12 @@ class PostgresPeer final : public Peer {
     return &described;
   }
 
-  // `pattern` for each, with {0} its number, {1} its name and {2} its type.
+  // `pattern` for each, with {0} its number, {1} its name, {2} its type and {3} its equality.
   static std::string Each(const Described& described, const std::vector<size_t>& columns, std::string_view pattern,
                           const char* separator) {
     return absl::StrJoin(columns, separator, [&](std::string* out, size_t column) {
       *out += fmt::format(fmt::runtime(pattern), column, described.columns[column]->name,
-                          described.columns[column]->bare_type);
+                          described.columns[column]->bare_type, described.columns[column]->equals);
     });
   }
 
@@ -335,7 +337,7 @@ class PostgresPeer final : public Peer {
     const auto stamped = [](std::string_view stamp) {
       return fmt::format("RETURNING pg_logical_emit_message(true, '{}', {})", kStampPrefix, stamp);
     };
-    const std::string matches = Each(described, table.key, "t.{1} = u.c{0}::{2}", " AND ");
+    const std::string matches = Each(described, table.key, kSameKey, " AND ");
     const std::string& name = described.table.name;
     if (first.kind == Write::Kind::kDelete)
       return fmt::format("DELETE FROM {} t USING {} WHERE {} {}", name, rows, matches, stamped("u.stamp"));

@@ -62,6 +62,24 @@ def test_keys_that_collide_for_a_moment(site, postgres, replica):
         assert replica.rows(DEFINITION.format("t")) == postgres.rows(DEFINITION.format("t"))
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize(("key_type", "respelt"), [("ltree", "1.5"), ("citext", "1.0E0"), ("numeric", "1.00")])
+def test_keys_with_an_equality_of_their_own(site, postgres, postgres_replica, key_type, respelt, in_place):
+    for database in (postgres, postgres_replica):
+        database.as_superuser().execute("CREATE EXTENSION ltree; CREATE EXTENSION citext")
+    postgres.execute(f"CREATE TABLE t (k {key_type} PRIMARY KEY, n int); INSERT INTO t VALUES ('1.0e0'), ('2'), ('3')")
+    site.launch(postgres)
+    site.sync_to(postgres_replica)
+    if in_place:
+        postgres_replica.execute(f"CREATE TABLE theirs (k {key_type} REFERENCES t)")
+    postgres.execute(
+        f"UPDATE t SET k = '{respelt}' WHERE k = '1.0e0'; UPDATE t SET n = 1 WHERE k = '2'; DELETE FROM t WHERE k = '3'"
+    )
+    for words in ((), ("--clone",)):
+        site.sync_to(postgres_replica, *words)
+        same_table(postgres, postgres_replica, "t")
+
+
 @pytest.mark.parametrize("key", ["", "id serial PRIMARY KEY,"], ids=["no key", "key"])
 @pytest.mark.parametrize("form", ["binary", "text"])
 def test_postgres_values_are_exact_in_a_postgres_replica(site, postgres, postgres_replica, key, form):
