@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import beside_peers, chart, files, on_its_own, python_client, two_way
+from bench import beside_peers, chart, commands, files, on_its_own, python_client, two_way
 from tests.support.databases import PostgresServer
 
 BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[Any, Path], None]] = {
     "long-transaction": on_its_own.long_transaction,
     "many-clients": on_its_own.many_clients,
     "interfaces": on_its_own.interfaces,
+    "commands": commands.commands,
     "sqlite-engine": on_its_own.sqlite_engine,
     "scale": on_its_own.scale,
     "decode": files.decode,
