@@ -3,6 +3,7 @@
 #include "client/cloner.h"
 #include "client/commands.h"
 #include "host/extractor.h"
+#include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
 #include "rpc/filtered_extract.h"
@@ -64,6 +65,12 @@ Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& fol
                                        request.set_fresh(true);
                                      }));
   DBE_TRY(target->Lock());
+  // Under read = "only", the newest extract may be old.
+  if (const std::optional<Position> held = target->position();
+      held && unprepared == nullptr && held->identity == position.identity && held->location > position.location) {
+    return Refused("the target is at {}, after the newest extract, at {}; run `dbenterprise cache {} --extract` first",
+                   held->location, position.location, options.source);
+  }
   for (const auto& [name, state] : DataSetStates(target->datasets())) {
     if (state.has_staged_at() && Position::From(state.staged_at()) == position) {
       target->Adopt(name);
@@ -75,6 +82,11 @@ Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& fol
   PrintLine("{}: wrote {} in {}, {}", options.source, Count(stager.rows(), "row"), Count(stager.tables(), "table"),
             unprepared != nullptr ? "with no location, since the database is not prepared for capture"
                                   : "as of " + position.location.ToString());
+  if (const StatusOr<pb::SourceInfo> info = unprepared == nullptr ? remote.Describe(options.source) : pb::SourceInfo();
+      info.ok() && info->held_back() && Position::From(info->end()).location > position.location) {
+    LogWarning("the cache has later updates than that; `dbenterprise cache {} --extract` takes a new extract",
+               options.source);
+  }
   return Ok();
 }
 

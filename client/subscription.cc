@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "platform/log.h"
 #include "rpc/remote_source.h"
 
 namespace dbe {
@@ -199,6 +200,10 @@ Status Subscription::Deliver(const pb::Delivery& message, bool more_arrived, Con
 Status Subscription::Reach(const pb::Checkpoint& checkpoint, bool more_arrived, Consumer& consumer) {
   const Location location = Location::From(checkpoint.location());
   if (location < delivered_) return Ok();
+  if (checkpoint.caught_up() && !more_arrived && !options_.once && options_.patience != absl::InfiniteDuration() &&
+      options_.until && options_.until->afn > location.afn && !std::exchange(told_of_waiting_, true))
+    LogInfo("{}: up to date at {}, and waiting to reach --until; with --once it would end here", options_.source,
+            location);
   if (options_.join_commits && checkpoint.caught_up() && more_arrived &&
       absl::Now() - last_commit_ < kLongestDeferral) {
     deferred_ = location;

@@ -109,6 +109,7 @@ class Subscription {
   std::optional<Position> barrier_;
 
   bool started_ = false;
+  bool told_of_waiting_ = false;
   Position committed_;
   Location delivered_;  // After a reconnection, what lies between committed_ and this comes again and is dropped.
   std::optional<Location> deferred_;  // A checkpoint not yet committed, with no update after it.

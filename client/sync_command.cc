@@ -86,6 +86,8 @@ class Syncer final : public Consumer {
     if (!target_.position() || cut_off_ || fresh_ || std::ranges::any_of(target_.datasets(), is_stale))
       DBE_TRY(Clone());
     committed_ = target_.position();
+    if (options_.until && committed_ && committed_->location.IsPast(*options_.until))
+      LogWarning("the replica is at {}, past --until, and is not wound back", committed_->location);
     following_ = true;
     DBE_TRY(subscription_.Follow(committed_.value_or(Position()), *this));
     return uncommitted_ == 0 ? AdvanceSequences() : Ok();

@@ -78,11 +78,14 @@ Status Verify(Remote& remote, const std::string& source, const TargetFlags& targ
   if (differing > 0 && !repair)
     return Refused("{}: found {} at {}; --repair mends them", options.source, Count(differing, "difference"), location);
   if (differing > 0) DBE_TRY(replica.Commit({held.identity, location}));
-  PrintLine("{}: {}; the replica equals the source at {}", options.source,
+  PrintLine("{}: {}; the replica equals the source at {}{}", options.source,
             differing > 0
                 ? "mended " + Count(differing, "difference")
                 : fmt::format("compared {} in {}", Count(stager.rows(), "row"), Count(stager.tables(), "table")),
-            location);
+            location,
+            remote.Describe(options.source).value_or(pb::SourceInfo()).held_back()
+                ? ", which is as far as the server offers it"
+                : "");
   return Ok();
 }
 

@@ -138,10 +138,27 @@ class ConfigReader {
     for (const auto& [name, table] : sources) {
       if (table.Has("base")) ReadLocal(name, table);
     }
+    RefuseForgottenFilter(sources);
     for (const auto& [name, table] : NamedTables(root, "client")) ReadClient(table, config_.clients[name]);
   }
 
  private:
+  // A source that was meant to name a filter, and does not, would give everything.
+  void RefuseForgottenFilter(const std::map<std::string, Table>& sources) const {
+    std::map<std::string, Table> unused = filters_;
+    for (const auto& [name, table] : sources) {
+      if (table.Has("filter")) unused.erase(Lower(table.Text("filter").value_or("")));
+    }
+    for (const auto& [name, table] : sources) {
+      if (!unused.empty() && table.Has("base") && !table.Has("filter") && !table.Has("select") && !table.Has("others"))
+        table.Refuse(
+            "base",
+            fmt::format(
+                R"(this source has no filter, and none uses [filter.{0}]; add filter = "{0}", or others = "all")",
+                unused.begin()->first));
+    }
+  }
+
   Path Resolve(const std::string& path) const {
     return boost::filesystem::absolute(path, config_.directory()).lexically_normal();
   }
@@ -161,7 +178,7 @@ class ConfigReader {
     for (const std::string& name : sources ? sources->Keys() : std::vector<std::string>()) {
       const std::optional<Table> table = sources->Child(name);
       if (table && sources->Accept(name, CheckSourceName(name)) && !tables.emplace(Lower(name), *table).second) {
-        sources->Refuse(name, "another has this name; names ignore letter case");
+        sources->Refuse(name, "this name is also here in other letter case; write it one way");
       }
     }
     return tables;

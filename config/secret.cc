@@ -1,8 +1,8 @@
 #include "config/secret.h"
 
 #include <absl/strings/ascii.h>
-
 #include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
 
@@ -32,7 +32,9 @@ StatusOr<std::vector<std::string>> Secret::RevealKeys() const {
   std::vector<std::string> keys = absl::StrSplit(text, '\n', absl::SkipWhitespace());
   for (std::string& key : keys) {
     key = Trimmed(key);
-    if (!std::ranges::all_of(key, absl::ascii_isprint)) return Invalid("a key must be printable ASCII");
+    if (!std::ranges::all_of(key, absl::ascii_isprint))
+      return Invalid("a key must be printable ASCII{}",
+                     given_.starts_with("file:") ? fmt::format("; save {} as UTF-8", given_.substr(5)) : "");
     // Such a line is a comment or the frame of a PEM file, which anyone could guess.
     if (keys.size() > 1 && (key.starts_with('#') || key.starts_with("-----")))
       return Invalid("a file of keys must hold one key a line and nothing else");

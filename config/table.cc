@@ -1,9 +1,9 @@
 #include "config/table.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <re2/re2.h>
 
-#include <absl/strings/ascii.h>
 #include <algorithm>
 #include <map>
 #include <set>
@@ -38,6 +38,18 @@ bool NestsTooDeeply(std::string text) {
     dots = c == '\n' || c == ',' ? 0 : dots + (c == '.');
     return std::max(depth, dots) > kMaxDepth;
   });
+}
+
+// From the lines of the file that the library's message shows.
+const char* LikelyCause(const char* message) {
+  for (const auto& [pattern, advice] :
+       {std::pair(R"(\d \| .*[\x{2018}-\x{201e}])", "; use straight quotes"),
+        std::pair(R"(\d \| .*\x{a0})", "; it has a no-break space"),
+        std::pair(R"(\r[^\n])", "; end its lines with LF or CRLF"),
+        std::pair(R"(\d \| .*".*\\)", "; put a path with backslashes in 'single quotes'")}) {
+    if (RE2::PartialMatch(message, pattern)) return advice;
+  }
+  return "";
 }
 
 std::string Dotted(const std::string& path, const std::string& key) { return path.empty() ? key : path + "." + key; }
@@ -88,9 +100,7 @@ StatusOr<Table> Table::Parse(const std::string& text, const Path& file) {
     std::istringstream stream(text + "\n");
     document->root = toml::parse<toml::discard_comments, std::map, std::vector>(stream, file.string());
   } catch (const std::exception& error) {
-    const bool backslash = RE2::PartialMatch(error.what(), R"(\d \| .*".*\\)");
-    return Invalid("{} is not valid TOML{}\n{}", file.string(),
-                   backslash ? "; put a path with backslashes in 'single quotes'" : "", Masked(error.what()));
+    return Invalid("{} is not valid TOML{}\n{}", file.string(), LikelyCause(error.what()), Masked(error.what()));
   }
   return Table(document, std::make_shared<Node>(Node{&document->root, ""}));
 }

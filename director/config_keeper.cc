@@ -13,6 +13,8 @@ namespace {
 // An editor that writes in place leaves a file that is cut short, and perhaps valid, for a moment.
 constexpr absl::Duration kSettlingTime = absl::Milliseconds(50);
 
+constexpr absl::Duration kRetryInterval = absl::Seconds(3);
+
 Status CheckSecrets(const Config& config) {
   DBE_TRY(CheckTls(config.director.listen));
   DBE_TRY(Within("metrics_key", config.director.metrics_key.RevealKey().status()));
@@ -81,7 +83,9 @@ Status ConfigKeeper::Accept(const std::string& text) {
 bool ConfigKeeper::Reload() {
   const auto read = [&] { return ReadFile(current_->file, kMaxConfigBytes).value_or(seen_text_); };
   const std::string text = read();
-  if (text == seen_text_) return false;
+  // What was missing, such as a key's file, may have come since.
+  if (text == seen_text_ && (fault_.status().ok() || absl::Now() < tried_ + kRetryInterval)) return false;
+  tried_ = absl::Now();
   absl::SleepFor(kSettlingTime);
   if (read() != text) return false;
   seen_text_ = text;

@@ -32,6 +32,7 @@ class ConfigKeeper {
   mutable std::mutex mutex_;
   std::shared_ptr<const Config> current_;  // Written under mutex_, by the main thread alone.
   std::string seen_text_;
+  absl::Time tried_;
   Fault fault_{"configuration"};
 };
 

@@ -14,6 +14,17 @@ namespace {
 
 Path LastAfnFile(const TrailFolder& folder) { return folder.path() / "LastAFN.txt"; }
 
+// The name in other letter case is the same file to someone who comes from Windows.
+Status AdoptOtherSpelling(const Path& file) {
+  const std::vector<std::string> names = ListDirectory(file.parent_path()).value_or(std::vector<std::string>());
+  const std::string own = file.filename().string();
+  const auto other =
+      std::ranges::find_if(names, [&](const std::string& name) { return name != own && Lower(name) == Lower(own); });
+  if (other == names.end()) return Ok();
+  if (std::ranges::count(names, own) == 0) return Rename(file.parent_path() / *other, file);
+  return Invalid("{} has both {} and {}; delete the one that is out of date", file.parent_path().string(), own, *other);
+}
+
 Status CheckHostHas(uint32_t afn, AfnRange host) {
   if (afn >= host.first && afn <= host.last) return Ok();
   return OutOfRange("the host {} audit file {}; it has {}", afn < host.first ? "no longer has" : "has not reached", afn,
@@ -57,6 +68,7 @@ StatusOr<std::optional<AfnRange>> ParseRange(const std::vector<std::string>& wor
 }
 
 StatusOr<std::optional<uint32_t>> ReadLastAfn(const TrailFolder& folder) {
+  DBE_TRY(AdoptOtherSpelling(LastAfnFile(folder)));
   const StatusOr<std::string> text = ReadFile(LastAfnFile(folder));
   if (absl::IsNotFound(text.status())) return std::nullopt;
   DBE_TRY(text.status());

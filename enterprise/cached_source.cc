@@ -180,10 +180,12 @@ Status CachedSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
   DBE_ASSIGN(std::optional<FrameFileReader> extract, FindExtract(facts.end, inward));
   const auto will_do = [&] { return extract && (inward.not_after || extracts_.IsWorthReplaying(*extract)); };
   if (!will_do() && inward.cached_only) {
+    const Location latest = inward.not_after.value_or(facts.end.location);
     return OutOfRange(
         "read = \"only\", and the cache has no extract at or before {} to clone from; run `dbenterprise cache {} "
-        "--extract`",
-        inward.not_after.value_or(facts.end.location), base_name_);
+        "--extract`{}",
+        latest, base_name_,
+        latest < facts.end.location ? ", which takes one of the present, and clone to a location after it" : "");
   }
   if (!will_do()) {
     // Only whole extracts are kept.

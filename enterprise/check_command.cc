@@ -1,4 +1,5 @@
 // dbenterprise check.
+#include <algorithm>
 #include <set>
 
 #include "cli/output.h"
@@ -66,8 +67,8 @@ class Checker {
     const RunFolder run(config_);
     for (const auto& [role, report] : run.Reports().value_or(std::map<std::string, pb::ProcessReport>())) {
       for (const pb::ProcessReport::Fault& fault : report.faults()) {
-        if (!fault.source().empty() && run.IsRunning(role))
-          Tell(role + ", " + fault.source(), Refused("{}", fault.message()));
+        if (run.IsRunning(role))
+          Tell(fault.source().empty() ? role : role + ", " + fault.source(), Refused("{}", fault.message()));
       }
     }
     for (const auto& [role, listen] :
@@ -119,6 +120,9 @@ class Checker {
     offers_.try_emplace(source.name, Offer{layouts, facts.before_images});
     DBE_ASSIGN(const Position earliest, upstream->Earliest());
     const auto tip = source.cache ? TrailFolder(source.cache->folder).ReadTip().value_or(std::nullopt) : std::nullopt;
+    if (tip && tip->end.identity.lineage != earliest.identity.lineage &&
+        source.cache->start != CacheConfig::Start::kDirector)
+      return Refused("its cache is from before capture was set up anew; run `dbenterprise cache {}`", source.name);
     if (tip && tip->end.identity == earliest.identity && tip->end.location < earliest.location) {
       return Refused("the cache ends at {}, and upstream's audit begins at {}; remove {} to start there",
                      tip->end.location, earliest.location, source.cache->folder.string());
@@ -133,7 +137,22 @@ class Checker {
     if (base == offers_.end())
       return "its filter parses; its tables and columns cannot be checked until its base's problem is mended";
     DBE_ASSIGN(const LayoutList layouts, source.filter->Project(base->second.layouts, base->second.before_images));
-    return fmt::format("its filter fits, and gives {}", Count(layouts.size(), "data set"));
+    return fmt::format("{}, and gives {}{}",
+                       source.filter->rules().selects.empty() ? "it has no filter" : "its filter fits",
+                       Count(layouts.size(), "data set"), OthersWithKeyOf(source));
+  }
+
+  std::string OthersWithKeyOf(const SourceConfig& source) const {
+    const auto keys_of = [](const SourceConfig& each) {
+      return each.access.key.RevealKeys().value_or(std::vector<std::string>());
+    };
+    const std::vector<std::string> own = keys_of(source);
+    std::string others;
+    for (const auto& [name, other] : config_.sources) {
+      if (name != source.name && std::ranges::find_first_of(own, keys_of(other)) != own.end())
+        others += (others.empty() ? "; its key also opens " : ", ") + name;
+    }
+    return others;
   }
 
   static StatusOr<std::string> CheckDisk(const Path& folder) {

@@ -61,6 +61,10 @@ bool FileTracker::IsAccepted(const FoundFile& found) const {
   return ReadFile(folder_.Acceptance(found.name())).value_or("") == found.stamp();
 }
 
+bool FileTracker::Succeeds(const FoundFile& found, const std::string& last_taken) const {
+  return NameOrder(found.name()) >= NameOrder(last_taken) || IsAccepted(found);
+}
+
 Status FileTracker::OnceFor(const FoundFile& found, absl::FunctionRef<Status()> work) {
   const std::string version = fmt::format("{} {}", found.stamp(), IsAccepted(found));
   if (const auto failure = failures_.find(found.name()); failure != failures_.end() && failure->second.first == version)
@@ -77,7 +81,8 @@ StatusOr<std::optional<StagedChange>> FileTracker::Stage(const pb::RecordFileSet
     return set_.is_replaced() ? StageReplacement(state, files) : StageAppends(state, files);
 
   for (const auto& [name, progress] : state.files()) {
-    const bool present = set_.is_replaced() ? !files.empty() : std::ranges::count(files, name, &FoundFile::name) > 0;
+    const bool present = set_.is_replaced() ? !files.empty() && Succeeds(files.front(), name)
+                                            : std::ranges::count(files, name, &FoundFile::name) > 0;
     if (!present)
       return Refused(
           "file.{} has a new layout or new settings, so its files must be read again, but {} is gone. Bring it back, "
@@ -99,11 +104,14 @@ StatusOr<std::optional<StagedChange>> FileTracker::StageReplacement(const pb::Re
   if (files.empty()) return std::nullopt;
   const FoundFile& found = files.front();
   for (const auto& [name, last] : state.files()) {
+    if (name == found.name() && last.stamp() == found.stamp()) return std::nullopt;
+    if (Succeeds(found, name)) continue;
     // When the newest unload is moved away, an older one does not come back.
-    if (name == found.name()
-            ? last.stamp() == found.stamp()
-            : absl::ToUnixMicros(found.facts.modified) < last.modified() && NameOrder(found.name()) < NameOrder(name))
-      return std::nullopt;
+    if (absl::ToUnixMicros(found.facts.modified) < last.modified()) return std::nullopt;
+    return Refused(
+        "{} comes before {} by name, which was taken last. If it is the newer, run `dbserver accept SOURCE '{}'`; if "
+        "not, move it away",
+        found.path.string(), name, found.name());
   }
   std::shared_ptr<Replacement> replacement;
   StagedChange change = {state, nullptr};

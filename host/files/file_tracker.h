@@ -40,6 +40,7 @@ class FileTracker {
                                                  const File& file, bool complete) const;
   Status Append(const FoundFile& found, pb::RecordFileSetState& next);
   bool IsAccepted(const FoundFile& found) const;
+  bool Succeeds(const FoundFile& found, const std::string& last_taken) const;
   // Does `work` unless it has failed on this very file before.
   Status OnceFor(const FoundFile& found, absl::FunctionRef<Status()> work);
 

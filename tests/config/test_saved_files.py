@@ -58,3 +58,36 @@ def test_a_windows_path_in_double_quotes_is_not_misread(site, shop, path):
 def test_a_name_in_two_letter_cases_is_not_half_read(site, shop):
     site.configure(shop, cache=None, more="[source.Shop.cache]\n")
     assert "letter case" in site.fail(2, "dbenterprise", "check")
+
+
+def test_last_afn_in_other_letter_case_is_the_same_file(site, shop):
+    site.launch(shop, cache='start = "manual"')
+    site.run("dbenterprise", "cache", "shop")
+    (site.trail() / "lastafn.TXT").write_text("9\n")
+    assert "both LastAFN.txt and lastafn.TXT" in site.fail(2, "dbenterprise", "cache", "shop")
+    (site.trail() / "LastAFN.txt").unlink()
+    assert "LastAFN.txt, at 9," in site.fail(1, "dbenterprise", "cache", "shop")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("keep = \u201c7d\u201d", "straight quotes"),
+        ('keep\xa0= "7d"', "no-break"),
+        ('keep = "7d"\rwait = "0s"', "CRLF"),
+    ],
+)
+def test_what_a_word_processor_puts_in_is_named(site, shop, line, cause):
+    site.configure(shop, cache=line)
+    assert cause in site.fail(2, "dbenterprise", "check")
+
+
+def test_key_file_in_another_encoding_is_named(site, shop):
+    site.configure(shop, source='key = "file:team.key"')
+    (site.folder / "team.key").write_text("sesame", "utf-16")
+    assert "save team.key as UTF-8" in site.fail(2, "dbenterprise", "check")
+
+
+def test_source_that_forgets_to_name_its_filter_is_refused(site, shop):
+    site.configure(shop, more='[filter.slice]\nselect = ["SELECT id FROM orders"]\n[source.west]\nbase = "shop"\n')
+    assert 'add filter = "slice"' in site.fail(2, "dbenterprise", "check")

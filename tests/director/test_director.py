@@ -138,3 +138,12 @@ def test_notify_starts_caching_and_runs_on_notify(site, make_site, shop):
 
     site.write_config(site.config_file.read_text().replace("sesame", "other"))
     assert "upstream_key" in site.fail(1, "dbserver", "notify", "shop")
+
+
+def test_refused_configuration_is_taken_up_when_its_key_file_comes(site, shop):
+    site.launch(shop, source='key = "k"')
+    site.configure(shop, source='key = "k"', more=local_source("west", orders.WEST, settings='key = "file:west.key"'))
+    wait_for(lambda: "keeping the old one" in site.attempt("dbenterprise", "check").stdout)
+    (site.folder / "west.key").write_text("k")
+    wait_for(lambda: "fault" not in site.status())
+    assert "its key also opens shop" in site.run("dbenterprise", "check")

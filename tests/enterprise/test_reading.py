@@ -35,6 +35,30 @@ def test_only_clones_from_an_extract_within_the_cache(site, shop, source):
     assert Sqlite(site.sync(source)).rows("SELECT id FROM orders") == [(1,), (2,)]
 
 
+def test_snapshot_from_an_old_extract_says_so_and_winds_no_replica_back(site, shop):
+    site.launch(shop, cache=MANUAL + 'read = "only"')
+    site.run("dbenterprise", "cache", "shop", "--extract")
+    orders.fill_files(site, shop, 2)
+    site.run("dbenterprise", "cache", "shop")
+    replica = Sqlite(site.sync("shop"))
+    assert "later updates" in site.attempt("dbclient", "snapshot", "shop", "--to", "csv:out").stderr
+    assert "--extract" in site.fail(1, "dbclient", "snapshot", "shop", "--to", replica.url)
+    assert "past --until" in site.attempt("dbclient", "sync", "shop", "--to", replica.url, "--until", "1").stderr
+    same_sqlite_tables(shop, replica.file)
+    assert "as far as the server offers" in site.run("dbclient", "verify", "shop", "--to", replica.url)
+
+
+def test_check_notices_a_held_cache_of_an_earlier_lineage(site, shop):
+    site.launch(shop, cache=MANUAL + 'read = "only"')
+    site.run("dbenterprise", "cache", "shop")
+    site.run("dbenterprise", "quit")
+    site.run("dbserver", "reset", "shop")
+    site.start_director()
+    assert "set up anew" in site.fail(1, "dbenterprise", "check")
+    site.run("dbenterprise", "cache", "shop")
+    site.run("dbenterprise", "check")
+
+
 def test_extract_can_be_taken_beside_a_running_cacher(site, shop):
     site.launch(shop, cache='read = "only"')
     site.process_id("cache-shop")

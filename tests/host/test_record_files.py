@@ -150,6 +150,22 @@ def test_done_marker_and_dated_unloads(site):
     assert ids(site.tail("shop")) == [1, 2, 1, 3]
 
 
+def test_older_unload_does_not_come_back_when_the_newest_is_archived(site):
+    folder = launch(site, KEYED)
+    deliver(folder / "r1.dat", numbered(1))
+    deliver(folder / "r2.dat", numbered(2))
+    replica = Sqlite(site.sync("shop"))
+    (folder / "r2.dat").unlink()
+    (site.folder / "r.cpy").write_text(LAYOUT.replace("FILLER", "MARK"))
+    assert "r2.dat is gone" in fault(site)
+    (site.folder / "r.cpy").write_text(LAYOUT)
+    deliver(folder / "r1.dat", numbered(1))
+    wait_for(lambda: "r1.dat comes before r2.dat" in fault(site))
+    assert replica.rows("SELECT id FROM r") == [(2,)]
+    site.run("dbserver", "accept", "shop", "r1.dat")
+    assert Sqlite(site.sync("shop")).rows("SELECT id FROM r") == [(1,)]
+
+
 @pytest.mark.parametrize("tracking", [KEYED, 'track = "replace"'])
 def test_random_unloads_through_kills_keep_filtered_replicas_equal(site, replica, tracking):
     folder = launch(site, tracking, more=local_source("rich", "SELECT * FROM r WHERE amount > 0"))
