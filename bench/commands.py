@@ -37,7 +37,7 @@ def time_console(console: Any, size: str) -> None:
     no_row = ["SELECT id FROM orders WHERE quantity < 0"]
     for name, work in {
         "/metrics": console.metrics,
-        "console's overview": lambda: console.call("overview"),
+        "console's overview": lambda: console.call("status"),
         "console's preview with no match": lambda: console.call(
             "preview", source="shop", select=no_row, with_rows=True
         ),

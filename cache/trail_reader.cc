@@ -30,9 +30,8 @@ Status TrailReader::MissingFile() const {
   if (!tip || tip->end.identity != next_.identity) return Unavailable("the trail is being started anew");
   if (afn >= first_afn) return DataLoss("{} is missing", folder_.AuditFile(afn).string());
   return OutOfRange(
-      "audit file {} is no longer kept; the oldest that this server has is {}. Retention removes what a named reader "
-      "needs "
-      "only under max_size or after `forget`. Clone again",
+      "audit file {} is no longer kept; the oldest that this server has is {}. A named reader's files go only under "
+      "max_size, after `forget`, or when their folder is removed. Clone again",
       afn, first_afn);
 }
 

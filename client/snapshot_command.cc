@@ -83,7 +83,7 @@ Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& fol
             unprepared != nullptr ? "with no location, since the database is not prepared for capture"
                                   : "as of " + position.location.ToString());
   if (const StatusOr<pb::SourceInfo> info = unprepared == nullptr ? remote.Describe(options.source) : pb::SourceInfo();
-      info.ok() && info->held_back() && Position::From(info->end()).location > position.location) {
+      info.ok() && info->held_back() && Location::From(info->end()) > position.location) {
     LogWarning("the cache has later updates than that; `dbenterprise cache {} --extract` takes a new extract",
                options.source);
   }

@@ -75,7 +75,7 @@ bool Gate::StillOffers(const OfferingPtr& offering) const { return Find(offering
 
 Caller Gate::Identify(const grpc::ServerContext& context) const {
   const Endpoint seen = EndpointOf(context.peer());
-  const std::optional<Endpoint> peer = Connection::PeerBehind(seen);
+  const std::optional<Endpoint> peer = callers_ == Callers::kInProcess ? seen : Connection::PeerBehind(seen);
   Caller caller = {.peer = peer.value_or(seen)};
   if (!peer) return caller;  // It would slip past `allow` and the limits, so no key of its counts.
   const auto& metadata = context.client_metadata();

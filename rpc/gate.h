@@ -55,8 +55,12 @@ struct Caller {
 // Thread-safe.
 class Gate {
  public:
-  Gate(Secret owner_token, const LimitsConfig& limits)
-      : owner_token_(std::move(owner_token)), limits_(limits), connections_(limits) {}
+  enum class Callers { kConnected, kInProcess };
+
+  Gate(Secret owner_token, const LimitsConfig& limits, Callers callers = Callers::kConnected)
+      : owner_token_(std::move(owner_token)), limits_(limits), callers_(callers), connections_(limits) {}
+
+  Callers callers() const { return callers_; }
 
   Connections& connections() const { return connections_; }
 
@@ -80,6 +84,7 @@ class Gate {
 
   const Secret owner_token_;
   const LimitsConfig limits_;
+  const Callers callers_;
   mutable Connections connections_;
   mutable std::mutex mutex_;
   Offerings offerings_;  // Guarded by mutex_.

@@ -69,7 +69,7 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ListenConfig& listen, cons
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCallThreads).Resize(kMaxBufferedRequestBytes));
   // Clients ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  OpenEntrance(builder, std::move(credentials), parts->entrance);
+  if (gate.callers() == Gate::Callers::kConnected) OpenEntrance(builder, std::move(credentials), parts->entrance);
   parts->queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
   if (!parts->server) return Refused("the gRPC server did not start; set GRPC_VERBOSITY=error to see why");
@@ -90,6 +90,8 @@ void Server::Adopt(Descriptor socket) {
   parts_->connections.Add(connection);
   connection->PassTo(parts_->entrance);
 }
+
+std::shared_ptr<grpc::Channel> Server::InProcessChannel() { return parts_->server->InProcessChannel({}); }
 
 void Server::SetPace(Pace pace) { parts_->streams->SetPace(pace); }
 

@@ -8,6 +8,7 @@
 #include "rpc/gate.h"
 
 namespace grpc {
+class Channel;
 class Service;
 }  // namespace grpc
 
@@ -23,6 +24,7 @@ class Server {
   ~Server();
 
   void Adopt(Descriptor socket);
+  std::shared_ptr<grpc::Channel> InProcessChannel();
   // Call it after a change to the gate too: streams of a source that has changed then end, and their clients reconnect.
   void SetPace(Pace pace);
   // These two are for one thread, to call often.

@@ -69,7 +69,18 @@ def test_postgres_through_tls_to_each_target_while_processes_are_killed(windows,
     assert "damaged" not in windows.run("dbenterprise", "scrub", "shop") + windows.logs()
 
 
-def test_the_relay_keeps_the_clients_address(windows, postgres_shop):
+def ports_of(site):
+    """Those that the programs in its folder listen on, as Linux sees them."""
+    held = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cwd").readlink() == site.folder:
+                held |= {os.readlink(link) for link in (process / "fd").iterdir()}
+    sockets = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
+    return {int(fields[1][-4:], 16) for fields in sockets if fields[3] == "0A" and f"socket:[{fields[9]}]" in held}
+
+
+def test_the_relay_keeps_the_clients_address_and_cannot_be_gone_around(windows, postgres_shop):
     windows.launch(
         postgres_shop,
         more=local_source("near", settings='key = "k"\nallow = ["127.0.0.1"]')
@@ -86,6 +97,8 @@ def test_the_relay_keeps_the_clients_address(windows, postgres_shop):
     assert answer(windows.port, "far", "127.0.0.2") == answer(windows.port, "near", "127.0.0.1") == grpc.StatusCode.OK
     assert answer(windows.port, "near", "127.0.0.2") != grpc.StatusCode.OK
     assert answer(windows.port, "far", "127.0.0.1") != grpc.StatusCode.OK
+    inner = ports_of(windows) - {windows.port, windows.host_port}
+    assert {answer(port, "near", "127.0.0.1") for port in inner} == {grpc.StatusCode.UNAUTHENTICATED}
 
 
 def test_a_trail_of_either_system_opens_on_the_other(windows, site, postgres_shop):
