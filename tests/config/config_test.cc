@@ -29,7 +29,7 @@ TEST(Config, ErrorsNameTheKeyTheRuleAndTheLine) {
       {"[source.shop.cache]\nread = \"sometimes\"", "expected one of \"if-available\", \"only\", \"never\""},
       {"[source.shop.cache]\nbefore_images = \"false\"", "expected true or false"},
       {"[source.shop.checkpoint]\nupdates = { default = 5, min = 10 }", "not between min and max"},
-      {"[source.SHOP]\nupstream = \"a:1\"", "another has this name"},
+      {"[source.SHOP]\nupstream = \"a:1\"", "also here in other letter case"},
       {"[source.\"../x\"]\nupstream = \"a:1\"", "a source name is"},
       {"[source.west]\nbase = \"shpo\"", "must name a source that has `upstream`"},
       {"[source.west]\nbase = \"shop\"\nselect = []", "must not be empty"},
