@@ -7,12 +7,10 @@
 
 namespace dbe {
 
-void AppendBigEndian(uint64_t word, size_t bytes, std::string& out);
 // Numbers that are not negative sort by value, so rows that come in key order are sorted at little cost.
 void AppendCell(const Cell& cell, std::string& out);
 
-// Each takes from the front of `in`, which the function above wrote.
-uint64_t TakeBigEndian(size_t bytes, std::string_view& in);
+// Takes from the front of `in`.
 Cell TakeCell(std::string_view& in);
 
 }  // namespace dbe

@@ -4,6 +4,7 @@
 
 #include "audit/record.h"
 #include "audit/row_bytes.h"
+#include "platform/big_endian.h"
 
 namespace dbe {
 namespace {
@@ -17,7 +18,7 @@ std::string Stored(const Images& images, uint32_t row, bool key_only) {
     const Cell cell = images.columns[column].At(row);
     if (cell.tag == Tag::kNull || (key_only && !images.layout->key().empty() && !IsKey(*images.layout, column)))
       continue;
-    AppendBigEndian(images.layout->columns(static_cast<int>(column)).id(), 2, bytes);
+    AppendBigEndian(bytes, static_cast<uint16_t>(images.layout->columns(static_cast<int>(column)).id()));
     AppendCell(cell, bytes);
   }
   return bytes;
@@ -26,7 +27,7 @@ std::string Stored(const Images& images, uint32_t row, bool key_only) {
 void Restore(std::string_view bytes, const Layout& layout, std::vector<Cell>& cells) {
   cells.assign(layout.columns_size(), Cell());
   while (!bytes.empty()) {
-    const auto column = std::ranges::find(layout.columns(), TakeBigEndian(2, bytes), &pb::Column::id);
+    const auto column = std::ranges::find(layout.columns(), TakeBigEndian<uint16_t>(bytes), &pb::Column::id);
     const Cell cell = TakeCell(bytes);
     if (column != layout.columns().end()) cells[column - layout.columns().begin()] = cell;
   }

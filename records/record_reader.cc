@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "platform/big_endian.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -16,16 +17,10 @@ constexpr size_t kBatchBytes = 256 << 10;
 constexpr size_t kWordBytes = 4;
 constexpr size_t kLongestDescribed = 1 << 16;
 
-size_t BigEndian(std::string_view bytes) {
-  size_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
-}
-
 // With its descriptor word; 0 if that is none.
 size_t DescribedSize(std::string_view word, bool counts_itself) {
-  const size_t size = BigEndian(word.substr(0, 2)) + (counts_itself ? 0 : kWordBytes);
-  return BigEndian(word.substr(2, 2)) == 0 && size >= kWordBytes ? size : 0;
+  const size_t size = ReadBigEndian<uint16_t>(word) + (counts_itself ? 0 : kWordBytes);
+  return ReadBigEndian<uint16_t>(word.substr(2)) == 0 && size >= kWordBytes ? size : 0;
 }
 
 }  // namespace
@@ -99,7 +94,7 @@ StatusOr<size_t> RecordReader::CutBlocked(std::string_view rest) {
   }
   if (rest.size() < kWordBytes) return 0;
   constexpr size_t kLargeBlock = size_t{1} << 31;
-  const size_t word = BigEndian(rest.substr(0, kWordBytes));
+  const size_t word = ReadBigEndian<uint32_t>(rest);
   const size_t size = word >= kLargeBlock ? word - kLargeBlock : DescribedSize(rest, /*counts_itself=*/true);
   if (size < kWordBytes)
     return Problem(fmt::format("{:08x} is not a block descriptor word; check the record format", word));

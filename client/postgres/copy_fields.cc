@@ -8,6 +8,7 @@
 #include <array>
 
 #include "audit/value_text.h"
+#include "platform/big_endian.h"
 #include "platform/text.h"
 #include "sql/copy_text.h"
 
@@ -23,17 +24,6 @@ std::string_view StorableText(const Cell& cell, std::string& storage) {
   }
   if (cell.bytes.find('\0') == std::string_view::npos) return cell.bytes;
   return storage = absl::StrReplaceAll(Absl(cell.bytes), {{absl::string_view("\0", 1), "\u2400"}});
-}
-
-template <typename... Integers>
-void AppendBigEndian(std::string& out, Integers... values) {
-  std::array<char, (sizeof(Integers) + ...)> bytes = {};
-  char* next = bytes.data();
-  const auto put = [&](auto value) {
-    for (size_t left = sizeof value; left > 0; --left) *next++ = static_cast<char>(value >> (8 * (left - 1)));
-  };
-  (put(values), ...);
-  out.append(bytes.data(), bytes.size());
 }
 
 template <typename Integer>

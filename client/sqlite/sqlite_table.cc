@@ -9,6 +9,7 @@
 #include "audit/sqlite_cell.h"
 #include "platform/text.h"
 #include "sql/quote.h"
+#include "sql/sqlite_affinity.h"
 
 namespace dbe {
 namespace {
@@ -35,16 +36,6 @@ std::string Description(const Layout& layout, const pb::Column& column) {
   if (!value.empty())
     text += fmt::format(fmt::runtime(RE2::FullMatch(value, kBare) ? " DEFAULT {}" : " DEFAULT ({}\n)"), value);
   return text;
-}
-
-enum class Affinity { kNone, kText, kReal, kNumeric };
-
-Affinity AffinityOf(const std::string& type) {
-  const auto has = [&](const char* parts) { return RE2::PartialMatch(Lower(type), parts); };
-  if (has("int")) return Affinity::kNumeric;
-  if (has("char|clob|text")) return Affinity::kText;
-  if (has("blob|^$")) return Affinity::kNone;
-  return has("real|floa|doub") ? Affinity::kReal : Affinity::kNumeric;
 }
 
 std::vector<uint32_t> KeyIds(const Layout& layout) {
@@ -128,9 +119,14 @@ std::optional<std::vector<std::string>> SqliteAlterations(const std::string& tab
 }
 
 bool SqliteTypeHolds(const std::string& type, const Layout& layout, const pb::Column& column) {
-  const Affinity affinity = AffinityOf(type);
-  return affinity == Affinity::kNone || affinity == AffinityOf(SqlType(layout, column)) ||
-         (affinity == Affinity::kReal && IsFloat(TagOf(column.type())));
+  using enum sqlite::Affinity;
+  const auto stores_as = [](const std::string& declared) {
+    const sqlite::Affinity affinity = sqlite::AffinityOf(declared);
+    return affinity == kInteger ? kNumeric : affinity;
+  };
+  const sqlite::Affinity affinity = stores_as(type);
+  return affinity == kBlob || affinity == stores_as(SqlType(layout, column)) ||
+         (affinity == kReal && IsFloat(TagOf(column.type())));
 }
 
 std::string SqliteRowIndexName(const std::string& table) {

@@ -5,6 +5,7 @@
 #include "audit/row_bytes.h"
 #include "audit/value_text.h"
 #include "host/files/file_set.h"
+#include "platform/big_endian.h"
 
 namespace dbe {
 namespace {
@@ -16,7 +17,7 @@ void WriteRow(const Images& images, uint32_t row, std::string& out) {
 // The table's number, then the key; without one, the whole row.
 void WriteKey(const Images& images, uint32_t row, std::string& out) {
   out.clear();
-  AppendBigEndian(images.layout->id() - 1, 2, out);
+  AppendBigEndian(out, static_cast<uint16_t>(images.layout->id() - 1));
   if (images.layout->key().empty()) WriteRow(images, row, out);
   for (const uint32_t column : images.layout->key()) AppendCell(images.columns[column].At(row), out);
 }
@@ -68,7 +69,7 @@ Status Replacement::Sort() {
     DBE_ASSIGN(const bool found, repeated.Step());
     if (!found) return Ok();
     std::string_view key = repeated.Bytes(0);
-    const Layout& layout = *plan_.tables[TakeBigEndian(2, key)].layout;
+    const Layout& layout = *plan_.tables[TakeBigEndian<uint16_t>(key)].layout;
     std::vector<std::string> parts;
     for (const uint32_t column : layout.key())
       parts.push_back(layout.columns(static_cast<int>(column)).name() + " = " + ToText(TakeCell(key)));
@@ -109,7 +110,7 @@ Status Replacement::Merge(KeptRowsReader& before, const LayoutList& layouts, Jou
     if (!has_new) return next.Add(rows);
 
     std::string_view cells = key;
-    const auto table = static_cast<uint32_t>(TakeBigEndian(2, cells));
+    const uint32_t table = TakeBigEndian<uint16_t>(cells);
     Images& images = rows.images[table];
     if (!images.layout->key().empty()) cells = sorted.Bytes(1);
     const size_t size = cells.size() + images.columns.size() * sizeof(int64_t);

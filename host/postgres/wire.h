@@ -1,10 +1,10 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
+
+#include "platform/big_endian.h"
 
 namespace dbe {
 
@@ -28,10 +28,8 @@ class WireReader {
 
   template <typename Integer>
   Integer Read() {
-    uint64_t word = 0;
-    if (const std::string_view bytes = Bytes(sizeof(Integer)); sound_)
-      std::memcpy(&word, bytes.data(), sizeof(Integer));
-    return static_cast<Integer>(__builtin_bswap64(word) >> (64 - 8 * sizeof(Integer)));
+    const std::string_view bytes = Bytes(sizeof(Integer));
+    return sound_ ? ReadBigEndian<Integer>(bytes) : 0;
   }
 
   // Ends at a zero byte.

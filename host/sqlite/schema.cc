@@ -1,6 +1,5 @@
 #include "host/sqlite/schema.h"
 
-#include <absl/strings/match.h>
 #include <re2/re2.h>
 #include <sqlite3.h>
 
@@ -12,6 +11,7 @@
 #include "audit/value_text.h"
 #include "platform/text.h"
 #include "sql/quote.h"
+#include "sql/sqlite_affinity.h"
 
 namespace dbe {
 namespace {
@@ -19,12 +19,19 @@ namespace {
 // By SQLite's rules of affinity, except that of the numeric ones only NUMERIC and DECIMAL are taken at their word:
 // a DATETIME or BOOLEAN column holds whatever the application puts there.
 pb::ColumnType TypeOf(const std::string& declared) {
-  const auto has = [lower = Lower(declared)](const char* part) { return absl::StrContains(lower, part); };
-  if (has("int")) return pb::COLUMN_TYPE_INT64;
-  if (has("char") || has("clob") || has("text")) return pb::COLUMN_TYPE_TEXT;
-  if (has("blob")) return pb::COLUMN_TYPE_BYTES;
-  if (has("real") || has("floa") || has("doub")) return pb::COLUMN_TYPE_FLOAT64;
-  return has("numeric") || has("decimal") ? pb::COLUMN_TYPE_DECIMAL : pb::COLUMN_TYPE_ANY;
+  switch (sqlite::AffinityOf(declared)) {
+    case sqlite::Affinity::kInteger:
+      return pb::COLUMN_TYPE_INT64;
+    case sqlite::Affinity::kText:
+      return pb::COLUMN_TYPE_TEXT;
+    case sqlite::Affinity::kBlob:
+      return declared.empty() ? pb::COLUMN_TYPE_ANY : pb::COLUMN_TYPE_BYTES;
+    case sqlite::Affinity::kReal:
+      return pb::COLUMN_TYPE_FLOAT64;
+    case sqlite::Affinity::kNumeric:
+      break;
+  }
+  return RE2::PartialMatch(declared, "(?i)numeric|decimal") ? pb::COLUMN_TYPE_DECIMAL : pb::COLUMN_TYPE_ANY;
 }
 
 // SQLite tells an index's expressions and condition only as the text of its CREATE INDEX.
