@@ -46,6 +46,11 @@ Status Stager::BeginClone(const Position& position, const LayoutList& layouts) {
   // After a lost connection, the tables that were under way begin again.
   target_.RollBack();
   DBE_TRY(target_.Lock());
+  if (const std::optional<Position> held = target_.position();
+      refuses_older_ && held && held->identity == position.identity && held->location > position.location) {
+    return Refused("the target is at {}, after the newest extract, at {}; run `dbenterprise cache {} --extract` first",
+                   held->location, position.location, source_);
+  }
   for (const auto& [dataset, rows] : std::exchange(under_way_, {})) rows_ -= rows;
   layouts_ = ById(layouts);
   return target_.BeginStaging(position, annotator_.Annotated(layouts));

@@ -21,6 +21,9 @@ class Stager final : public Consumer {
   Status Take(const Batch& batch, std::span<const Update> updates) override;
   Status Commit(const Position& position) override;
 
+  // For a clone that no audit will follow, and that would so wind the target back.
+  void RefuseOlderExtracts() { refuses_older_ = true; }
+
   uint64_t rows() const { return rows_; }
   size_t tables() const { return finished_; }
 
@@ -35,6 +38,7 @@ class Stager final : public Consumer {
   std::map<std::string, uint64_t> under_way_;  // Rows so far, by data set.
   uint64_t rows_ = 0;
   size_t finished_ = 0;
+  bool refuses_older_ = false;
 };
 
 // The data sets that are stale and not yet staged.

@@ -59,18 +59,15 @@ Status TakeSnapshot(Remote& remote, const Config* config, const FollowFlags& fol
       config == nullptr ? nullptr : UnpreparedHostSource(*config, options.source, local_filter);
   // Only its capture objects tell the source's own database from another.
   if (unprepared != nullptr && target_flags.take_over) return Invalid("--take-over needs a source that is prepared");
+  // Under read = "only", the newest extract may be old.
+  if (unprepared == nullptr) stager.RefuseOlderExtracts();
   DBE_ASSIGN(const Position position,
              unprepared != nullptr ? ReadDirectly(*config, *unprepared, local_filter, stop, stager)
                                    : Subscription(remote, options, stop).Clone(stager, [](pb::ExtractRequest& request) {
                                        request.set_fresh(true);
                                      }));
   DBE_TRY(target->Lock());
-  // Under read = "only", the newest extract may be old.
-  if (const std::optional<Position> held = target->position();
-      held && unprepared == nullptr && held->identity == position.identity && held->location > position.location) {
-    return Refused("the target is at {}, after the newest extract, at {}; run `dbenterprise cache {} --extract` first",
-                   held->location, position.location, options.source);
-  }
+
   for (const auto& [name, state] : DataSetStates(target->datasets())) {
     if (state.has_staged_at() && Position::From(state.staged_at()) == position) {
       target->Adopt(name);

@@ -101,9 +101,9 @@ Status TrailSource::Extract(const ExtractOptions& options, ExtractSink& sink) {
   DBE_ASSIGN(std::optional<FrameFileReader> extract,
              ExtractStore(folder_).Find(end.identity, earliest.location.afn, kept));
   if (!extract)
-    return Refused(
-        "there is no database to clone from here, and no extract; `dbenterprise mirror --extract` takes one while the "
-        "first host runs");
+    return Refused("there is no database to clone from here, and no extract; {}",
+                   config_.is_mirror ? "`dbenterprise mirror --extract` takes one while the first host runs"
+                                     : "start the host first");
   return ExtractStore::Send(*extract, kept, sink);
 }
 

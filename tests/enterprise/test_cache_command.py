@@ -147,7 +147,7 @@ def test_new_or_changed_local_source_is_built_without_the_host(site, shop, host)
 
 
 def test_systemd_unit_runs_the_command(site, host):
-    unit = (ROOT / "installer" / "dbenterprise-cache@.service").read_text()
+    unit = (ROOT / "installer" / "systemd" / "dbenterprise-cache@.service").read_text()
     (command,) = [line.removeprefix("ExecStart=") for line in unit.splitlines() if line.startswith("ExecStart=")]
     program, *words = command.replace("%i", "shop").split()
     site.run(os.path.basename(program), *words)

@@ -15,7 +15,7 @@ from tests.support import orders
 from tests.support.console import Console
 from tests.support.databases import PostgresServer, Sqlite, same_rows
 from tests.support.records import text
-from tests.support.site import wait_for
+from tests.support.site import accepts, wait_for
 from tests.support.two_way import Sites, conflicting_writes
 
 MORE_SOURCES = """
@@ -79,6 +79,15 @@ class Mainframe:
         same_rows(replica.rows("SELECT * FROM unload"), [(last + key, last) for key in range(UNLOAD_KEYS)])
 
 
+class Shipping(Repeated):
+    """An export, which is handed on once it has its name."""
+
+    def start(self):
+        with contextlib.suppress(FileNotFoundError):
+            (self.site.folder / "next.export").replace(self.site.folder / "bank.export")
+        super().start()
+
+
 def test_nothing_is_lost_or_half_done_through_faults(site):
     seed, faults = int(os.environ.get("SEED", 1)), int(os.environ.get("FAULTS", 20))
     print(f"SEED={seed}")
@@ -101,6 +110,7 @@ def test_nothing_is_lost_or_half_done_through_faults(site):
         for name in ("shop", "files"):
             site.run("dbserver", "prepare", name)
         director = Kept(site, "dbdirector", "run")
+        wait_for(lambda: accepts(site.port), "the director")
         site.run("dbenterprise", "export", "shop", "--extract", "--to", "bank.export")
         mainframe, unloaded, shipped = (
             Mainframe(folder / "in"),
@@ -142,7 +152,7 @@ def test_nothing_is_lost_or_half_done_through_faults(site):
         ]
         mirror = Kept(site, "dbenterprise", "mirror", "shop", "--to", "mirror")
         jobs = {
-            "export": Repeated(site, "dbenterprise", "export", "shop", "1+", "--to", "bank.export"),
+            "export": Shipping(site, "dbenterprise", "export", "shop", "1+", "--to", "next.export"),
             "copy": Repeated(site, "dbenterprise", "copy", "big", "shop:box/"),
         }
         victims = {"director": [director], "sync": kept, "mirror": [mirror], "PostgreSQL": [Database(server)]}
@@ -176,8 +186,10 @@ def test_nothing_is_lost_or_half_done_through_faults(site):
         mainframe.check(unloaded)
         expected = bank.expected_events(source)
         bank.check_stream(site.tail("shop", "--checkpoints"), expected)
+        (folder / "next.export").unlink(missing_ok=True)
         for job in jobs.values():
             site.run(*job.words)
+        (folder / "next.export").replace(folder / "bank.export")
         bank.check_stream(site.tail("shop", "--checkpoints", "--file", "bank.export"), expected)
         site.sync_to(shipped, "--file", "bank.export")
         bank.check_replica(source, shipped)
