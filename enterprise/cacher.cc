@@ -215,6 +215,9 @@ Status Cacher::Prepare(const SourceFacts& host) {
                                          : BeginOfFile(*upstream_, identity, afn, WhenStopping()));
     DBE_TRY(upstream_->Acknowledge(identity, {OwnReaderName("cache"), acknowledged_ = begin.location}));
     if (plan.start) {
+      if (!base_->writer().started())
+        LogInfo("{}: there is no cache in {}; starting one at audit file {}", source_.name, folder_.path().string(),
+                afn);
       // Readers believe a cache once it has a tip, so its layouts go in first.
       DBE_TRY(base_->writer().catalog().Restart(identity));
       current_.clear();

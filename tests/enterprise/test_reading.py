@@ -220,6 +220,7 @@ def test_deleted_cache_folder_is_fetched_again(site, shop):
     orders.insert(shop, 3)
     client.wait_for_ids([1, 2, 3])
     wait_for(lambda: site.afns() == site.afns("west") == [1, 2, 3])
+    assert site.logs().count("there is no cache in") == 2
 
 
 def test_before_images_turned_on_again_are_fetched(site, shop):
