@@ -153,15 +153,15 @@ Status SlotReader::PeekTowards(Lsn goal) {
   }
   DBE_TRY(AdvanceSlot());
   const Lsn from = decoder_.position();
-  const Lsn far = std::min(goal, from + 2 * kPeekBytes);
-  const Lsn middle = std::midpoint(from, far);
+  const Lsn second_end = std::min(goal, from + 2 * kPeekBytes);
+  const Lsn middle = std::midpoint(from, second_end);
   const StatusOr<postgres::Connection> ahead =
-      middle - from >= kPeekFromBytes ? StartPeekAhead(middle, far) : absl::CancelledError();
-  const Lsn near = ahead.ok() ? middle : std::min(goal, from + kPeekBytes);
-  DBE_TRY(peeker_->StartCopyOut(PeekStatement(slot_, near)));
-  Status status = FinishPeek(*peeker_, near);
-  if (status.ok() && ahead.ok()) status = FinishPeek(*ahead, far);
-  return absl::StrContains(status.message(), "temp_file_limit") ? StreamExactlyTo(far) : status;
+      middle - from >= kPeekFromBytes ? StartPeekAhead(middle, second_end) : absl::CancelledError();
+  const Lsn first_end = ahead.ok() ? middle : std::min(goal, from + kPeekBytes);
+  DBE_TRY(peeker_->StartCopyOut(PeekStatement(slot_, first_end)));
+  Status status = FinishPeek(*peeker_, first_end);
+  if (status.ok() && ahead.ok()) status = FinishPeek(*ahead, second_end);
+  return absl::StrContains(status.message(), "temp_file_limit") ? StreamExactlyTo(second_end) : status;
 }
 
 // A stream needs no temporary file for its result.
