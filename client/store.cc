@@ -7,6 +7,7 @@
 #include "client/kafka/kafka_store.h"
 #include "client/postgres/postgres_store.h"
 #include "client/sqlite/sqlite_store.h"
+#include "platform/full_path.h"
 #include "sql/postgres.h"
 #include "sql/sqlite.h"
 
@@ -79,8 +80,7 @@ StatusOr<std::unique_ptr<Store>> OpenStore(const StoreOptions& options) {
   if (url.starts_with("kafka://")) return OpenKafkaStore(url, options.source);
   const size_t colon = url.find(':');
   if ((url.starts_with("csv:") || url.starts_with("jsonl:")) && colon + 1 < url.size()) {
-    return OpenFileStore(boost::filesystem::absolute(url.substr(colon + 1), here).lexically_normal(),
-                         url.substr(0, colon), options);
+    return OpenFileStore(FullPath(url.substr(colon + 1), here), url.substr(0, colon), options);
   }
   return Invalid("--to takes sqlite:FILE, postgresql://USER@HOST/DATABASE, csv:DIR, jsonl:DIR or kafka://BROKERS");
 }

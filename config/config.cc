@@ -5,9 +5,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <boost/filesystem/operations.hpp>
 
 #include "config/run_folder.h"
+#include "platform/full_path.h"
 #include "platform/system.h"
 #include "platform/text.h"
 
@@ -53,7 +53,7 @@ Path ChooseConfigFile(const std::string& given) {
     file = "dbenterprise.toml";
     if (!Exists(file) && Exists(InstalledConfigPath())) file = InstalledConfigPath();
   }
-  return boost::filesystem::absolute(file).lexically_normal();
+  return FullPath(file);
 }
 
 StatusOr<Config> LoadConfig(const Path& file) {

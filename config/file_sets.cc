@@ -2,9 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
-#include <boost/filesystem/operations.hpp>
-
 #include "config/units.h"
+#include "platform/full_path.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -47,7 +46,7 @@ FileSetConfig ReadFileSet(const std::string& name, const Table& table, const Pat
   };
   const bool decimal_comma = table.Boolean("decimal_comma").value_or(false);
   set.records = {
-      .layout = boost::filesystem::absolute(table.Text("layout").value_or(""), directory).lexically_normal(),
+      .layout = FullPath(table.Text("layout").value_or(""), directory),
       .encoding = text("encoding"),
       .record_format = text("record_format"),
       .record_length = noted(table.Count("record_length"), std::to_string(table.Count("record_length").value_or(0))),

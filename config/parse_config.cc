@@ -9,6 +9,7 @@
 #include "config/table.h"
 #include "config/units.h"
 #include "filter/parameters.h"
+#include "platform/full_path.h"
 #include "platform/text.h"
 
 namespace dbe {
@@ -57,8 +58,7 @@ void ReadRetention(const Table& table, const Path& directory, RetentionPolicy& p
   SetIfGiven(offload.ring, table.Count("ring"));
   SetIfGiven(offload.folder_bytes, table.Parsed("offload_size", ParseSize));
   if (table.Has("offload")) offload.folders.clear();
-  for (const std::string& folder : table.Texts("offload"))
-    offload.folders.push_back(boost::filesystem::absolute(folder, directory).lexically_normal());
+  for (const std::string& folder : table.Texts("offload")) offload.folders.push_back(FullPath(folder, directory));
   if ((offload.ring == 0) != offload.folders.empty())
     table.Refuse(table.Has("ring") ? "ring" : "offload",
                  "`ring`, a number of audit files from 1, goes with `offload`, the folders for older ones");
@@ -159,9 +159,7 @@ class ConfigReader {
     }
   }
 
-  Path Resolve(const std::string& path) const {
-    return boost::filesystem::absolute(path, config_.directory()).lexically_normal();
-  }
+  Path Resolve(const std::string& path) const { return FullPath(path, config_.directory()); }
 
   std::optional<Path> PathAt(const Table& table, const std::string& key) const {
     const std::optional<std::string> text = table.Text(key);

@@ -29,9 +29,10 @@ struct Operand {
 
   static StatusOr<Operand> Parse(const Config& config, const std::string& text, bool must_exist) {
     Operand operand = {.names_a_folder = text.ends_with('/') || text.ends_with(Path::preferred_separator)};
+    const bool names_a_drive = Path(text).root_name().size() == 2;
     if (std::string source;
-        !Path(text).has_root_name() && RE2::FullMatch(text, RE2(R"((?s)([\w-]+):/?([^/]*)/*(.*?)/*)", RE2::Latin1),
-                                                      &source, &operand.share, &operand.path)) {
+        !names_a_drive && RE2::FullMatch(text, RE2(R"((?s)([\w-]+):/?([^/]*)/*(.*?)/*)", RE2::Latin1), &source,
+                                         &operand.share, &operand.path)) {
       DBE_ASSIGN(operand.host, ReachHost(config, source));
       operand.names_a_folder |= operand.path.empty();
       return operand;

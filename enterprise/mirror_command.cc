@@ -1,6 +1,5 @@
 // dbenterprise mirror. The frames that a host sends are its stored bytes, so with each file's header they make its
 // files.
-#include <boost/filesystem/operations.hpp>
 
 #include "audit/record.h"
 #include "cache/damage.h"
@@ -11,6 +10,7 @@
 #include "enterprise/commands.h"
 #include "enterprise/refetch.h"
 #include "enterprise/source_stacks.h"
+#include "platform/full_path.h"
 #include "platform/log.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -217,7 +217,7 @@ Status RunMirror(const Config& config, const MirrorOptions& options) {
   const std::stop_token stop = StopOnSignals().get_token();
   BecomeServer();
   DBE_ASSIGN(const std::shared_ptr<RemoteSource> host, ReachHost(config, options.source));
-  const TrailFolder folder(boost::filesystem::absolute(options.to).lexically_normal().remove_trailing_separator());
+  const TrailFolder folder(FullPath(options.to).remove_trailing_separator());
   Mirror mirror(*host, folder, range, options, stop);
   const bool has_end = mirror.has_end();
   const Status status =

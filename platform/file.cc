@@ -4,6 +4,7 @@
 
 #include <boost/filesystem/operations.hpp>
 
+#include "platform/full_path.h"
 #include "platform/native.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -100,7 +101,7 @@ bool IsLocked(const Path& path) {
 
 std::optional<Path> PathAfter(std::string_view scheme, std::string_view text, const Path& directory) {
   if (!text.starts_with(scheme) || text == scheme) return std::nullopt;
-  return fs::absolute(std::string(text.substr(scheme.size())), directory).lexically_normal();
+  return FullPath(std::string(text.substr(scheme.size())), directory);
 }
 
 }  // namespace dbe

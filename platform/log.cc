@@ -1,7 +1,7 @@
 #include "platform/log.h"
 
 #include <spdlog/sinks/rotating_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
@@ -18,7 +18,9 @@ std::atomic<uint64_t> warnings = 0;
 spdlog::logger& Logger() {
   // Never destroyed: library threads may log while the process exits.
   static auto* const logger = [] {
-    auto* created = new spdlog::logger("", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    // This sink asks the system for the stream, and so finds that of a service, for which the C library has none.
+    auto* created =
+        new spdlog::logger("", std::make_shared<spdlog::sinks::stderr_color_sink_mt>(spdlog::color_mode::never));
     created->set_pattern("%v");
     created->flush_on(spdlog::level::info);
     return created;

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/filesystem/operations.hpp>
 #include <mutex>
 
+#include "platform/full_path.h"
 #include "platform/system.h"
 #include "platform/text.h"
 #include "platform/windows/win32.h"
@@ -24,7 +24,7 @@ constexpr DWORD_PTR kJobListAttribute = 0x2000D;  // MinGW-w64 10 lacks the name
 
 StatusOr<Path> FindProgram(const std::string& name, const Path& directory) {
   const bool is_placed = Path(name).has_parent_path();
-  const Path given = is_placed ? boost::filesystem::absolute(name, directory).lexically_normal() : name;
+  const Path given = is_placed ? FullPath(name, directory) : name;
   const std::wstring places = widen(Environment("PATH").value_or(";"));
   std::wstring found(UNICODE_STRING_MAX_CHARS, L'\0');
   found.resize(::SearchPathW(places.c_str(), given.c_str(), L".exe", found.size(), found.data(), nullptr));

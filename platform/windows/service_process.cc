@@ -1,5 +1,4 @@
 // The service manager's view of the process that it has started.
-#include <io.h>
 
 #include <array>
 #include <mutex>
@@ -72,9 +71,7 @@ HANDLE SendErrorStreamToEventLog() {
   HANDLE writing = nullptr;
   if (!::CreatePipe(&reading, &writing, nullptr, 0)) return nullptr;
   std::thread(ForwardLines, reading).detach();
-  // A service starts with no streams at all.
-  if (std::freopen("NUL", "wb", stderr) != nullptr)
-    ::_dup2(::_open_osfhandle(reinterpret_cast<intptr_t>(writing), 0), ::_fileno(stderr));
+
   ::SetStdHandle(STD_ERROR_HANDLE, writing);
   return writing;
 }

@@ -1,5 +1,7 @@
 #include <aclapi.h>
 
+#include <thread>
+
 #include "platform/subtree.h"
 #include "tests/platform/support.h"
 
@@ -8,6 +10,22 @@ namespace {
 
 using Windows = InFolder;
 using Strings = std::vector<std::string>;
+
+TEST_F(Windows, AThreadsObjectsAreStillThereWhenTheirDestructorsRun) {
+  static bool was_there = false;
+  struct Local {
+    static Local& Get() {
+      thread_local Local local;
+      return local;
+    }
+    ~Local() {
+      if (used) was_there = Get().used && &Get() == this;
+    }
+    bool used = false;
+  };
+  std::thread([] { Local::Get().used = true; }).join();
+  EXPECT_TRUE(was_there);
+}
 
 TEST_F(Windows, AReplacementThatACrashCutShortIsFinishedByTheNextReader) {
   ASSERT_OK(ReplaceFile(folder_ / "f.dbe-new", "new"));

@@ -23,3 +23,4 @@ def windows(wine, tmp_path):
     with contextlib.closing(WindowsSite(wine, tmp_path / "größe 日本")) as site:
         yield site
         print(site.logs())
+        assert "has not stopped" not in site.logs()
