@@ -27,6 +27,8 @@ include(cmake/libraries.cmake)
 if(WIN32)
   enable_language(RC)
   add_compile_definitions(_WIN32_WINNT=0x0A00 U_STATIC_IMPLEMENTATION)
+  # Without a futex, libstdc++ 12's own semaphore loses wake-ups, and a std::stop_callback could wait for ever.
+  add_compile_definitions(_GLIBCXX_USE_POSIX_SEMAPHORE=1)
   # MinGW cannot align the stack for wide vectors. Threads get the stack that they have on Linux.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include platform/windows/prelude.h>"
     "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move>")
