@@ -25,8 +25,9 @@ mkdir -p build/dist
 wixl --arch x64 -D Win64=yes -D Version="$version" -D Files="$(realpath --relative-to=. "$files")" \
   -D Director=build/windows/bin/dbdirector.exe --output "$package" installer/windows/dbenterprise.wxs "$stage/files.wxs"
 
-# wixl has no element for the PATH.
+# wixl has no element for the PATH, and cannot mark a property as one to keep when the installer gains rights.
 msibuild "$package" \
+  -q "UPDATE Property SET Value = 'UPGRADING;DOWNGRADING;CONFIG' WHERE Property = 'SecureCustomProperties'" \
   -q 'CREATE TABLE Environment (Environment CHAR(72) NOT NULL, Name CHAR(255) NOT NULL, Value CHAR(255), Component_ CHAR(72) NOT NULL PRIMARY KEY Environment)' \
   -q "INSERT INTO Environment (Environment, Name, Value, Component_) VALUES ('Path', '=-*PATH', '[~];[INSTALLDIR]', 'Director')" \
   -q "INSERT INTO InstallExecuteSequence (Action, Sequence) VALUES ('RemoveEnvironmentStrings', 3300)" \

@@ -76,6 +76,8 @@ def test_the_installed_service_serves_both_systems_across_restarts(fresh_wine, s
     wine.run("cmd", "/c", r"C:\Program Files\dbenterprise\cache.bat", "shop")
     assert int((admin.trail() / "LastAFN.txt").read_text()) >= closed
 
+    moved = admin.config_file.rename(home / "moved.toml")
+    user.run("dbdirector", "install", "--config", r"C:\ProgramData\dbenterprise\moved.toml")
     # Another build of the same version is an upgrade too.
     upgrade = shutil.copy(package, tmp_path / "upgrade.msi")
     code = "{9D0C1F0E-5B1A-4B0F-8C55-3C1B7B6A0001}"
@@ -87,6 +89,7 @@ def test_the_installed_service_serves_both_systems_across_restarts(fresh_wine, s
     orders.insert(source, -2)
     replicas_are_equal()
 
+    moved.rename(admin.config_file)
     cached = admin.afns()
     wine.run("msiexec", "/x", upgrade, "/qn")
     assert not accepts(admin.port) and not list(programs.glob("*.exe"))

@@ -38,6 +38,8 @@ def test_the_demo(windows, tmp_path):
 
 
 def test_postgres_through_tls_to_each_target_while_processes_are_killed(windows, postgres_shop, postgres_replica):
+    # Wine may leave a killed program's socket open, which PostgreSQL would take a minute to notice.
+    postgres_shop.execute(f"ALTER ROLE app IN DATABASE {postgres_shop.name} SET wal_sender_timeout = '3s'")
     console = free_port()
     windows.configure(postgres_shop, host='audit_file_size = "64KiB"', more=local_source("west", orders.WEST))
     windows.write_config(
