@@ -30,7 +30,9 @@ class Mender {
     DBE_ASSIGN(tip_, folder_.ReadTip());
     const StatusOr<Position> known = tip_ ? tip_->end : folder_.Earliest();
     DBE_ASSIGN(const SourceFacts facts, behind_->Describe());
-    if (!known.ok() || (known->identity != facts.end.identity && follows_any_lineage_)) return folder_.RemoveAll();
+    DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
+    if (!known.ok() || first_afn == 0 || (known->identity != facts.end.identity && follows_any_lineage_))
+      return folder_.RemoveAll();
     // What lookups gave cannot be worked out again for one file, so such a cache starts anew from an extract.
     if (source_.filter->has_lookups()) {
       LogWarning("{}: its cache is damaged, and is built anew; its clients will clone again", source_.name);
@@ -95,8 +97,10 @@ class Mender {
     DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
     const Status damage = afn < first_afn ? Ok() : CheckAuditFile(folder_, identity_, afn);
     if (!absl::IsDataLoss(damage)) return damage;
-    const Location until =
-        std::min(Location::StartOfFile(afn + 1), tip_ ? tip_->end.location : Location::StartOfFile(afn));
+    DBE_ASSIGN(const std::vector<uint32_t> afns, folder_.ListAuditFiles());
+    const Location written =
+        tip_ ? tip_->end.location : Location::StartOfFile(std::max(afn, afns.empty() ? 0 : afns.back()));
+    const Location until = std::min(Location::StartOfFile(afn + 1), written);
     const Status fetched = Refetch(folder_, *behind_, identity_, afn, until, cancelled_).status();
     if (absl::IsOutOfRange(fetched) || absl::IsDataLoss(fetched))
       return DataLoss("{}, and cannot be fetched again: {}", Message(damage), Message(fetched));

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -221,6 +222,21 @@ def test_deleted_cache_folder_is_fetched_again(site, shop):
     client.wait_for_ids([1, 2, 3])
     wait_for(lambda: site.afns() == site.afns("west") == [1, 2, 3])
     assert site.logs().count("there is no cache in") == 2
+
+
+@pytest.mark.parametrize("left", ["tip", "tip|catalog", "tip|first", "catalog", "0*3.audit"])
+def test_cache_folder_deleted_in_part_is_fetched_again(site, shop, left):
+    site.launch(shop)
+    orders.fill_files(site, shop, 3)
+    site.wait_until_cached()
+    for file in site.trail().iterdir():
+        if file.is_file() and not re.match(left, file.name):
+            file.unlink()
+    orders.fill_files(site, shop, 1, first=4)
+    assert ids(site.tail("shop")) == [1, 2, 3, 4]
+    site.wait_until_cached()
+    wait_for(lambda: "shop: sound" in site.attempt("dbenterprise", "scrub", "shop").stdout.splitlines()[-1])
+    assert site.afns()[:4] == [1, 2, 3, 4] and "lacks the audit" not in site.logs()
 
 
 def test_before_images_turned_on_again_are_fetched(site, shop):
