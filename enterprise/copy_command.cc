@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "enterprise/commands.h"
 #include "enterprise/source_stacks.h"
+#include "platform/full_path.h"
 #include "platform/subtree.h"
 #include "platform/system.h"
 #include "platform/text.h"
@@ -39,14 +40,12 @@ struct Operand {
     }
     // Links in what the user has typed are the user's own; only those under it are not followed.
     boost::system::error_code error;
-    const Path full =
-        boost::filesystem::weakly_canonical(boost::filesystem::absolute(text), error).remove_trailing_separator();
+    const Path full = FullPath(boost::filesystem::weakly_canonical(boost::filesystem::absolute(text), error));
     if (error) return SystemError(error.value(), "find", text);
     if (operand.names_a_folder && !must_exist) DBE_TRY(MakeDirectories(full));
     operand.names_a_folder |= text == ".";
-    const Path whole = full.filename() == "." ? full.parent_path() : full;
-    operand.root = whole.has_parent_path() ? whole.parent_path() : whole;
-    operand.path = whole.has_parent_path() ? whole.filename().string() : "";
+    operand.root = full.has_relative_path() ? full.parent_path() : full;
+    operand.path = full.has_relative_path() ? full.filename().string() : "";
     return operand;
   }
 

@@ -217,7 +217,7 @@ Status RunMirror(const Config& config, const MirrorOptions& options) {
   const std::stop_token stop = StopOnSignals().get_token();
   BecomeServer();
   DBE_ASSIGN(const std::shared_ptr<RemoteSource> host, ReachHost(config, options.source));
-  const TrailFolder folder(FullPath(options.to).remove_trailing_separator());
+  const TrailFolder folder(FullPath(options.to));
   Mirror mirror(*host, folder, range, options, stop);
   const bool has_end = mirror.has_end();
   const Status status =

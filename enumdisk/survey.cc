@@ -18,7 +18,7 @@ constexpr absl::Duration kPatience = absl::Seconds(2);
 
 Path Real(const Path& path) {
   boost::system::error_code error;
-  const Path real = boost::filesystem::canonical(path, error);
+  const Path real = boost::filesystem::canonical(path, error).make_preferred();
   return error ? path : real;
 }
 

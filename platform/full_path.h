@@ -6,9 +6,10 @@
 
 namespace dbe {
 
-// Absolute, without "." and "..", and with the system's own separator. Links are not looked at.
+// Absolute, without ".", ".." or a final separator, and with the system's own separator. Links are not looked at.
 inline Path FullPath(const Path& path, const Path& from = boost::filesystem::current_path()) {
-  return boost::filesystem::absolute(path, from).lexically_normal().make_preferred();
+  const Path full = boost::filesystem::absolute(path, from).lexically_normal().make_preferred();
+  return full.filename_is_dot() ? full.parent_path() : full;
 }
 
 }  // namespace dbe

@@ -173,7 +173,10 @@ class FileStore final : public EventStore {
     const std::string name =
         fmt::format("{}{}.{}", StemOf(layout.dataset()), number == 1 ? "" : fmt::format("~{}", number), extension_);
     if (Exists(folder_ / name))
-      return Refused("{} has a file {} that this sync did not create; move it away", folder_.string(), name);
+      return Refused(
+          "{} has a file {} that this sync did not create for {}; move it away. Where file names ignore letter case, "
+          "tables that differ only in that need a source each",
+          folder_.string(), name, layout.dataset());
     // Noted first, so that after a crash it is known to be ours.
     committed_.add_uncommitted_files(name);
     output.uncommitted.push_back(name);

@@ -47,7 +47,7 @@ class WindowsSite(Site):
     def __init__(self, wine, folder, programs=WINDOWS_BIN):
         super().__init__(folder)
         self.env |= wine.env
-        self.programs = programs
+        self.wine, self.programs = wine, programs
 
     def command(self, words):
         return ["wine", str(self.programs / f"{words[0]}.exe"), *map(str, words[1:])]

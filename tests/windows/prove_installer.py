@@ -29,7 +29,7 @@ def test_the_installed_service_serves_both_systems_across_restarts(fresh_wine, s
     admin, user = WindowsSite(wine, home, programs), WindowsSite(wine, tmp_path / "elsewhere", programs)
     assert "dbenterprise init" in user.fail(2, "dbdirector", "start")
     admin.write_config("[source.shop]\nupstraem = 1\n")
-    assert "event log" in user.fail(1, "dbdirector", "start")
+    assert "upstraem" in user.fail(2, "dbdirector", "start")
     assert "upstraem" in wine.events.read_text()
 
     admin.write_config(

@@ -157,3 +157,21 @@ def test_record_files_and_copy(windows):
     windows.run("dbenterprise", "copy", "shop:in", "back")
     assert (windows.folder / "back" / "C1.dat").read_bytes() == (folder / "C1.dat").read_bytes()
     assert "cannot give a file" in windows.fail(2, "dbenterprise", "copy", r"shop:in/..\c.cpy", "stolen")
+    drive = Path(windows.env["WINEPREFIX"]) / "drive_c"
+    inside = WindowsSite(windows.wine, drive / "inside")
+    inside.run("dbenterprise", "copy", "shop:in/C1.dat", "C:\\", "--config", f"Z:{windows.config_file}")
+    assert (drive / "C1.dat").exists() and not (inside.folder / "C1.dat").exists()
+
+
+def test_a_cache_folder_removed_in_part_while_it_is_open(windows, postgres_shop):
+    windows.launch(postgres_shop)
+    orders.fill_files(windows, postgres_shop, 2)
+    client = windows.follow("shop")
+    client.wait_for_ids([1, 2])
+    windows.wait_until_cached()
+    subprocess.run(["wine", "cmd", "/c", r"rmdir /s /q data\cache"], env=windows.env, cwd=windows.folder)
+    orders.fill_files(windows, postgres_shop, 2, first=3)
+    client.wait_for_ids([1, 2, 3, 4])
+    assert ids(windows.tail("shop")) == [1, 2, 3, 4]
+    windows.wait_until_cached()
+    assert "lacks the audit" not in windows.attempt("dbenterprise", "scrub", "shop").stdout + windows.logs()
