@@ -53,6 +53,8 @@ Status LookupRun::Keep(const Update& update, const Images& images, const LookupR
   if (roles.probes.empty()) return Ok();
   if (update.type == UpdateType::kPurge || update.type == UpdateType::kDrop)
     return state_->RemoveRows(roles.first_lookup);
+  if (update.type == UpdateType::kModify)
+    return state_->ChangeRow(roles, images, update.before_row(), update.after_row());
   if (HasBefore(update.type)) DBE_TRY(state_->RemoveRow(roles.first_lookup, images, update.before_row()));
   return HasAfter(update.type) ? state_->AddRow(roles, images, update.after_row()) : Ok();
 }

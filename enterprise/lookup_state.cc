@@ -184,6 +184,24 @@ Status LookupState::RemoveRow(size_t table, const Images& images, uint32_t row) 
   return remove->With(sqlite::Blob{key}).Run();
 }
 
+Status LookupState::ChangeRow(const LookupRoles& roles, const Images& images, uint32_t before, uint32_t after) {
+  const std::string key = Stored(images, after, /*key_only=*/true);
+  const auto stays = [&](uint32_t probe) {
+    return LookupKey(images, probe, before) == LookupKey(images, probe, after);
+  };
+  // Most modifies leave the indexes as they are, and those take most of the time.
+  if (key == Stored(images, before, /*key_only=*/true) && std::ranges::all_of(roles.probes, stays)) {
+    DBE_ASSIGN(sqlite::Statement * change,
+               Prepared(fmt::format(
+                   "UPDATE rows{0} SET row = ?, checksum = ? WHERE rowid = (SELECT rowid FROM rows{0} WHERE key = ?)",
+                   roles.first_lookup)));
+    const std::string bytes = Stored(images, after, /*key_only=*/false);
+    return change->With(sqlite::Blob{bytes}, ChecksumOf(bytes), sqlite::Blob{key}).Run();
+  }
+  DBE_TRY(RemoveRow(roles.first_lookup, images, before));
+  return AddRow(roles, images, after);
+}
+
 Status LookupState::RemoveRows(size_t table) { return database_.Execute(fmt::format("DELETE FROM rows{}", table)); }
 
 Status LookupState::ReadRows(size_t table, size_t lookup, const std::string& key,

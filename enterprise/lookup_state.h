@@ -38,6 +38,7 @@ class LookupState {
   Status CreateRows(const LookupRoles& roles);
   Status AddRow(const LookupRoles& roles, const Images& images, uint32_t row);
   Status RemoveRow(size_t table, const Images& images, uint32_t row);
+  Status ChangeRow(const LookupRoles& roles, const Images& images, uint32_t before, uint32_t after);
   Status RemoveRows(size_t table);
   // Those that `lookup` tests for `key`, in a fixed order, each with a cell for each column of the table's layout.
   Status ReadRows(size_t table, size_t lookup, const std::string& key,
