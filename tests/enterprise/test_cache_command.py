@@ -127,7 +127,8 @@ def test_wait_is_for_more_audit(site, shop, host):
 
 
 def test_progress_shows_on_a_terminal_only(site, shop, host):
-    assert site.attempt("dbenterprise", "cache", "shop", "1").stderr == ""
+    (logged,) = site.attempt("dbenterprise", "cache", "shop", "1").stderr.splitlines()
+    assert logged.endswith("starting one at audit file 1")
     site.configure(shop, cache=MANUAL + 'wait = "0.3s"')
     screen, terminal = pty.openpty()
     subprocess.run(site.command(["dbenterprise", "cache", "shop"]), cwd=site.folder, stderr=terminal, check=True)
