@@ -27,7 +27,11 @@ class Checker {
     if (config_.director.listen.tls) Tell("director", CheckTls(config_.director.listen), "tls");
     if (config_.host) {
       if (config_.host->listen.tls) Tell("host", CheckTls(config_.host->listen), "tls");
-      for (const auto& [name, source] : config_.host->sources) Tell("host source " + name, CheckDatabase(source));
+      for (const auto& [name, source] : config_.host->sources) {
+        const StatusOr<std::string> finding = CheckDatabase(source);
+        if (!finding.ok()) failed_hosted_.insert(name);
+        Tell("host source " + name, finding);
+      }
     }
     for (const auto& [name, source] : config_.sources) {
       if (!source.is_local()) Tell("source " + name, CheckUpstream(source));
@@ -67,7 +71,7 @@ class Checker {
     const RunFolder run(config_);
     for (const auto& [role, report] : run.Reports().value_or(std::map<std::string, pb::ProcessReport>())) {
       for (const pb::ProcessReport::Fault& fault : report.faults()) {
-        if (run.IsRunning(role))
+        if (run.IsRunning(role) && !(role == "host" && failed_hosted_.contains(fault.source())))
           Tell(fault.source().empty() ? role : role + ", " + fault.source(), Refused("{}", fault.message()));
       }
     }
@@ -165,6 +169,7 @@ class Checker {
   const Config& config_;
   std::map<std::string, LayoutList> hosted_;  // By host source.
   std::map<std::string, Offer> offers_;       // By base source.
+  std::set<std::string> failed_hosted_;       // The host's own report would repeat their problem.
   size_t problems_ = 0;
   StatusCode worst_ = StatusCode::kFailedPrecondition;
 };

@@ -28,7 +28,7 @@ const std::string kRelations = fmt::format(R"(
          CASE WHEN c.relispartition THEN (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid) END,
          CASE WHEN c.relkind = 'p' THEN 'parent' WHEN c.relkind = 'r' AND c.relpersistence = 'p' THEN 'leaf' END,
          c.relreplident = 'f', c.relfilenode,
-         (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1),
+         (SELECT r.oid || '/' || p.xmin FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1),
          (SELECT array_to_string(indkey[0:indnkeyatts - 1], ' ') FROM pg_index WHERE indrelid = c.oid AND indisprimary),
          CASE WHEN NOT has_schema_privilege(n.oid, 'USAGE')
                 THEN format('GRANT USAGE ON SCHEMA %I TO %I;', n.nspname, current_user)
@@ -150,7 +150,8 @@ class CatalogBuilder {
   void AddRelation(const postgres::Row& row, PostgresRelation relation, PostgresTable& table) {
     if (row[4].empty())
       relation.obstacle = fmt::format("-- The partition {} is unlogged or foreign.", relation.sql_name);
-    // A relation that left the publication and came back has a new entry there, and may have missed updates.
+    // A relation may have missed updates if it left the publication and came back, or if that was altered and altered
+    // back. Either changes its entry.
     *table.marks.mutable_rows() += fmt::format(", {} as {}", row[0], row[7]);
     *table.marks.mutable_storage() += row[6] + " ";
     table.marks.add_relations(relation.oid);

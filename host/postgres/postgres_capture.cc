@@ -13,6 +13,7 @@
 namespace dbe {
 namespace {
 
+constexpr char kPublicationChanged[] = "the publication is gone, was made again, or leaves updates out";
 constexpr absl::Duration kWatchInterval = absl::Seconds(1);
 constexpr absl::Duration kLockPatience = absl::Milliseconds(250);
 constexpr absl::Duration kLongestSnapshotPatience = absl::Seconds(32);
@@ -118,8 +119,7 @@ class PostgresCapture final : public Capture {
   StatusOr<PostgresCatalog> Publish() {
     DBE_ASSIGN(PostgresCatalog catalog, ReadCatalog(queries_, publication_.name(), source_.choice));
     DBE_ASSIGN(Publication publication, Publication::Find(queries_, source_.name));
-    if (publication.lineage() != journal_.end().identity.lineage)
-      return Gap(source_.name, "the publication is gone, or was made again");
+    if (publication.lineage() != journal_.end().identity.lineage) return Gap(source_.name, kPublicationChanged);
     DBE_ASSIGN(const std::vector<std::string> transactions, publication.Align(queries_, catalog));
     for (const std::string& statements : transactions) {
       const Status status = RunTransaction(queries_, statements, kLockPatience);
@@ -245,8 +245,7 @@ StatusOr<std::unique_ptr<Capture>> ConnectPostgres(const PostgresSource& source,
                                                    bool& text_only) {
   DBE_ASSIGN(postgres::Connection queries, postgres::Connection::Open(source.url));
   DBE_ASSIGN(Publication publication, Publication::Find(queries, source.name));
-  if (publication.lineage() != context.journal.end().identity.lineage)
-    return Gap(source.name, "the database is no longer prepared for this audit");
+  if (publication.lineage() != context.journal.end().identity.lineage) return Gap(source.name, kPublicationChanged);
   DBE_ASSIGN(const Lsn position, ResumePoint(queries, source.name, publication.name(), context.journal));
   auto capture = std::make_unique<PostgresCapture>(source, context, std::move(queries), std::move(publication),
                                                    position, text_only);

@@ -126,11 +126,9 @@ def test_checker_catches_what_it_is_for(site, postgres, tmp_path):
     with pytest.raises(AssertionError, match="never came"):
         bank.check_stream(before, expected)
 
-    # A real drop: the database is told to leave one update out of its log.
+    # An update that the replica has not been sent.
     replica = Sqlite(site.sync("shop"))
-    ((publication,),) = postgres.rows("SELECT pubname FROM pg_publication")
-    postgres.execute(f"""ALTER PUBLICATION {publication} SET (publish = 'insert');
-        UPDATE accounts SET balance = balance + 1 WHERE id = 0; ALTER PUBLICATION {publication} SET (publish = 'insert, update, delete, truncate')""")
-    site.sync("shop")
+    bank.check_replica(postgres, replica)
+    postgres.execute("UPDATE accounts SET balance = balance + 1 WHERE id = 0")
     with pytest.raises(AssertionError, match="accounts"):
         bank.check_replica(postgres, replica)

@@ -123,8 +123,37 @@ def test_status_and_health_show_the_log_that_is_held_back(site, postgres_shop):
     assert "held_log_alarm" in site.source_status("shop", "host_sources")["fault"]
 
 
-def test_publication_that_leaves_updates_out_stops_capture(site, postgres_shop):
+@pytest.mark.parametrize(
+    ("narrow", "widen"),
+    [
+        ("SET (publish = 'update')", "SET (publish = 'insert, update, delete, truncate')"),
+        ("SET TABLE orders WHERE (id < 0)", "SET TABLE orders"),
+        ("SET TABLE orders (id)", "SET TABLE orders"),
+    ],
+)
+def test_publication_that_leaves_updates_out_stops_capture_and_its_repair_reloads(site, postgres_shop, narrow, widen):
     site.launch(postgres_shop)
+    replica = Sqlite(site.sync("shop"))
     ((publication,),) = postgres_shop.rows("SELECT pubname FROM pg_publication")
-    postgres_shop.execute(f"ALTER PUBLICATION {publication} SET (publish = 'insert')")
+    alter = f"ALTER PUBLICATION {publication} "
+    postgres_shop.execute(f"{alter}{narrow}; INSERT INTO orders VALUES (1, 3); {alter}{widen}")
+    site.sync("shop")
+    same_table(postgres_shop, replica)
+
+    postgres_shop.execute(alter + narrow)
     assert "dbserver reset shop" in site.fail(1, "dbclient", "tail", "shop", "--once")
+    orders.insert(postgres_shop, 2)
+    postgres_shop.execute(alter + widen)
+    site.sync("shop")
+    same_table(postgres_shop, replica)
+
+
+def test_check_counts_a_lost_slot_once(site, postgres_shop):
+    site.launch(postgres_shop).stop()
+    mine = "FROM pg_replication_slots WHERE database = current_database()"
+    wait_for(lambda: postgres_shop.rows(f"SELECT active {mine}") == [(False,)])
+    postgres_shop.execute(f"SELECT pg_drop_replication_slot(slot_name) {mine}")
+    site.start_director()
+    wait_for(lambda: site.source_status("shop", "host_sources")["state"] == "fault")
+    report = site.fail(1, "dbenterprise", "check")
+    assert "dbserver reset shop" in report and "found 1 problem" in report
