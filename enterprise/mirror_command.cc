@@ -52,7 +52,7 @@ class Mirror {
       DBE_ASSIGN(const Position barrier, host_.Barrier(stopping_));
       end_ = std::min(end_, barrier.location);
     }
-    DBE_ASSIGN(writer_, Open());
+    DBE_ASSIGN(writer_, Open(facts.end.identity));
     Status status = Begin(facts.end);
     if (status.ok()) status = Follow();
     if (writer_->started() && writer_->identity() == facts.end.identity && writer_->Finish().ok()) Acknowledge();
@@ -61,15 +61,21 @@ class Mirror {
   }
 
  private:
-  StatusOr<std::unique_ptr<TrailWriter>> Open() const {
+  StatusOr<std::unique_ptr<TrailWriter>> Open(const Identity& identity) {
     DBE_ASSIGN(const std::vector<std::string> names, ListDirectory(folder_.path()));
-
     if (!folder_.IsMirror() &&
         std::ranges::any_of(names, [](const std::string& name) { return name != "lost+found"; })) {
       return Invalid("--to: {} holds other files; give an empty folder, or an earlier mirror", folder_.path().string());
     }
     DBE_TRY(Touch(folder_.MirrorMark()));
-    auto writer = TrailWriter::Open(folder_, TrailWriter::Repacking::kNever, absl::Seconds(1));
+    const auto open = [&] { return TrailWriter::Open(folder_, TrailWriter::Repacking::kNever, absl::Seconds(1)); };
+    auto writer = open();
+    // Opening reads the newest file whole.
+    if (const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
+        absl::IsDataLoss(writer.status()) && tip && tip->end.identity == identity) {
+      DBE_TRY(Mend(identity, tip->end.location.afn, tip->end.location, writer.status()));
+      writer = open();
+    }
     if (absl::IsAborted(writer.status())) return Refused("another process is writing this mirror");
     return writer;
   }
@@ -111,22 +117,23 @@ class Mirror {
     for (uint32_t afn = first_afn; afn < writer_->newest_afn(); ++afn) {
       const Status damage =
           verify_due_ || !Exists(folder_.AuditFile(afn)) ? CheckAuditFile(folder_, writer_->identity(), afn) : Ok();
-      if (!absl::IsDataLoss(damage)) continue;
-      const StatusOr<pb::AuditFileInfo> original = host_.remote().DescribeAuditFile(host_.name(), afn);
-      if (absl::IsOutOfRange(original.status())) {
-        LogWarning("{}, and the host no longer has it", Message(damage));
-        loss_.Update(damage);
-        continue;
-      }
-      DBE_TRY(original.status());
-      DBE_TRY(Refetch(folder_, host_, writer_->identity(), afn, Location::StartOfFile(afn + 1), stopping_,
-                      &original->header())
-                  .status());
-      DBE_TRY(DamageMarks(folder_).Clear(afn));
-      LogWarning("{}; it has been fetched again", Message(damage));
+      if (absl::IsDataLoss(damage)) DBE_TRY(Mend(writer_->identity(), afn, Location::StartOfFile(afn + 1), damage));
     }
     verify_due_ = false;
     return Ok();
+  }
+
+  Status Mend(const Identity& identity, uint32_t afn, Location until, const Status& damage) {
+    const StatusOr<pb::AuditFileInfo> original = host_.remote().DescribeAuditFile(host_.name(), afn);
+    if (absl::IsOutOfRange(original.status())) {
+      LogWarning("{}, and the host no longer has it", Message(damage));
+      loss_.Update(damage);
+      return Ok();
+    }
+    DBE_TRY(original.status());
+    DBE_TRY(Refetch(folder_, host_, identity, afn, until, stopping_, &original->header()).status());
+    LogWarning("{}; it has been fetched again", Message(damage));
+    return DamageMarks(folder_).Clear(afn);
   }
 
   Status CopyLayouts() {

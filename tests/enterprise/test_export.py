@@ -56,6 +56,13 @@ def test_older_files_fill_the_offload_folders_in_order_and_stay_readable(site, s
         assert offloaded(site, "off-a") != [1, 2] and ids(site.tail("shop"))[0] == 2
 
 
+def test_absent_offload_folder_is_a_fault_before_a_file_is_due(site, shop):
+    site.launch(shop, host='ring = 9\noffload = ["off"]', cache=None)
+    wait_for(lambda: "mount its disk" in site.run("dbenterprise", "status"))
+    (site.folder / "off").mkdir()
+    wait_for(lambda: "mount its disk" not in site.run("dbenterprise", "status"))
+
+
 def test_damaged_file_is_not_offloaded(site, shop):
     (site.folder / "off").mkdir()
     site.launch(shop, cache=None)

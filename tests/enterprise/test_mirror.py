@@ -1,6 +1,8 @@
 import shutil
 import types
 
+import pytest
+
 from tests.support import orders
 from tests.support.databases import Sqlite, writing
 from tests.support.replicas import same_table
@@ -31,6 +33,22 @@ def test_mirror_is_byte_identical_through_breaks(site, any_shop):
     )
     assert running.stop() == 0
     assert any("mirror" in reader["name"] for reader in site.source_status("shop", "host_sources")["readers"])
+
+
+@pytest.mark.parametrize("harm", ["flip", "cut", "header", "remove"])
+def test_damaged_newest_file_is_fetched_again(site, shop, harm):
+    site.launch(shop)
+    orders.fill_files(site, shop, 2)
+    orders.insert(shop, 3)
+    site.run("dbenterprise", "mirror", "shop", "--to", "m", "--once")
+    newest = site.folder / "m/00000003.audit"
+    whole = newest.read_bytes()
+    newest.unlink()
+    if harm != "remove":
+        newest.write_bytes({"flip": whole.replace(b"hidden", b"hiddem"), "cut": whole[:-3], "header": whole[9:]}[harm])
+    orders.insert(shop, 4)
+    assert "fetched again" in site.attempt("dbenterprise", "mirror", "shop", "--to", "m", "--once").stderr
+    assert audit(site.folder / "m") == audit(site.trail(kind="audit"))
 
 
 def test_ranges_and_wrong_folders(site, shop):
