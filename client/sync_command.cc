@@ -207,8 +207,15 @@ class Syncer final : public Consumer {
     const size_t staged_before = Staged();
     uint64_t rows = 0;
     size_t tables = 0;
-    DBE_ASSIGN(const Position extract, aside ? StageAside(rows, tables)
-                                             : Stage(target_, stager, stop_, !KeepsAny(target_) && staged_before == 0));
+    const bool first = !target_.position() && staged_before == 0;
+    const StatusOr<Position> staged =
+        aside ? StageAside(rows, tables) : Stage(target_, stager, stop_, !KeepsAny(target_) && staged_before == 0);
+    // A target that has refused its first clone may never come back for the audit that is being kept for it.
+    if (first && stager.tables() == 0 &&
+        (absl::IsFailedPrecondition(staged.status()) || absl::IsInvalidArgument(staged.status())))
+      remote_.Acknowledge(options_.source, options_.reader, {{}, Location::StartOfFile(1)}, /*forget=*/true)
+          .IgnoreError();
+    DBE_ASSIGN(const Position extract, staged);
     following_ = true;
     DBE_ASSIGN(const Position merged, Merge(remote_, options_, stop_, annotator_, target_, extract));
     fresh_ = takes_new_lineage_ = false;

@@ -136,6 +136,7 @@ def test_table_that_the_sync_did_not_create_needs_take_over(site, shop, replica)
     replica.execute("CREATE TABLE orders (id integer PRIMARY KEY, region integer); INSERT INTO orders VALUES (7, 7)")
     assert "did not create" in site.fail(1, "dbclient", "sync", "shop", "--to", replica.url, "--once")
     assert replica.rows("SELECT * FROM orders") == [(7, 7)]
+    assert site.source_status("shop")["readers"] == []
     site.sync_to(replica, "--take-over")
     orders.insert(shop, 2)
     site.sync_to(replica)
