@@ -10,11 +10,19 @@
 namespace dbe {
 namespace {
 
-std::string FaultOf(const pb::ProcessReport& report, const std::string& source) {
+// One that needs the operator comes before one that may pass by itself.
+pb::ProcessReport::Fault WorstFault(const pb::ProcessReport& report, const std::string& source) {
+  pb::ProcessReport::Fault worst;
   for (const pb::ProcessReport::Fault& fault : report.faults()) {
-    if (fault.source() == source) return fault.message();
+    if (fault.source() != source) continue;
+    if (!fault.passing()) return fault;
+    worst = fault;
   }
-  return "";
+  return worst;
+}
+
+std::string FaultOf(const pb::ProcessReport& report, const std::string& source) {
+  return WorstFault(report, source).message();
 }
 
 void AddClients(const pb::ProcessReport& report, SourceStatus& source) {
@@ -90,8 +98,9 @@ StatusOr<Overview> Overview::Gather(const Config& config) {
   overview.processes = reports;
   overview.director_fault = FaultOf(reports["director"], "");
   for (const auto& [name, settings] : config.host.value_or(HostConfig()).sources) {
+    const pb::ProcessReport::Fault reported = WorstFault(reports["host"], name);
     SourceStatus& source =
-        overview.hosted.emplace_back(SourceStatus{.name = name, .fault = FaultOf(reports["host"], name)});
+        overview.hosted.emplace_back(SourceStatus{.name = name, .fault = reported.passing() ? "" : reported.message()});
     AddTrail(settings.folder, source);
     AddClients(reports["host"], source);
     if (IsOverdue(reports["host"]))
@@ -101,8 +110,11 @@ StatusOr<Overview> Overview::Gather(const Config& config) {
       source.fault = "the database holds back more log than held_log_alarm";
     source.state = !source.trail->tip                     ? "not prepared"
                    : !overview.processes.contains("host") ? "stopped"
-                   : source.fault.empty()                 ? (settings.is_mirror ? "serving a mirror" : "capturing")
-                                                          : "fault";
+                   : !source.fault.empty()                ? "fault"
+                   : reported.passing()                   ? "waiting"
+                   : settings.is_mirror                   ? "serving a mirror"
+                                                          : "capturing";
+    if (source.fault.empty()) source.fault = reported.message();
   }
   for (const auto& [name, settings] : config.sources) {
     const std::string role = RunFolder::CacheRole(settings.is_local() ? settings.base : name);

@@ -41,7 +41,7 @@ export function table(headings, rows, whenEmpty) {
 
 const MOODS = {
   good: ["healthy", "idle", "active", "reading", "running", "serving a mirror"],
-  warn: ["paused", "behind", "stopped", "not prepared"],
+  warn: ["paused", "behind", "waiting", "stopped", "not prepared"],
   bad: ["unhealthy", "unreachable", "fault", "stalled"],
 };
 export const badge = (state) =>
