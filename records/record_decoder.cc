@@ -27,9 +27,14 @@ Status RecordDecoder::BadValue(const Item& item, const Slot& slot, int shift, st
                   first, record.offset + first);
   if (end > record.stored_size)
     return Refused("{}: the record has {} bytes, and the layout needs {} up to here", place, record.stored_size, end);
+  const std::string bytes(record.bytes.substr(first, std::min(end - first, kMostShownBytes)));
+  const bool ebcdic = plan_.code_page.is_ebcdic();
+  const int other_zero = ebcdic ? 0x30 : 0xF0;
+  const bool other_digits =
+      std::ranges::all_of(bytes, [&](uint8_t byte) { return byte >= other_zero && byte <= other_zero + 9; });
   return Refused(
-      "{}: the bytes {} {}", place,
-      absl::BytesToHexString(std::string(record.bytes.substr(first, std::min(end - first, kMostShownBytes)))), problem);
+      "{}: the bytes {} {}{}", place, absl::BytesToHexString(bytes), problem,
+      other_digits ? fmt::format("; they are digits in {}, so check the encoding", ebcdic ? "ascii" : "cp037") : "");
 }
 
 // An item that comes before its user is where the walk found it.

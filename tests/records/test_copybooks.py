@@ -137,6 +137,13 @@ def test_bad_layout_is_an_error_with_its_place(site, layout, place):
     assert place in refusal(site, 2, layout, b"")
 
 
+def test_digits_of_the_other_encoding_name_it(site):
+    layout = "01 R. 05 N PIC 9(3)."
+    assert "digits in ascii" in refusal(site, 1, layout, b"123")
+    assert "digits in cp037" in refusal(site, 1, layout, E("123"), "--encoding", "ascii")
+    assert "digits in" not in refusal(site, 1, layout, E("1#3"))
+
+
 def test_bad_data_is_an_error_with_its_place(site):
     layout = "01 R. 05 T PIC XX. 05 N PIC S9(3) COMP-3 OCCURS 2."
     message = refusal(site, 1, layout, E("ab") + H("001C002C") + E("cd") + H("001C0A2C"))
