@@ -86,8 +86,14 @@ class SqliteCapture final : public Capture {
     if (schema_changed) {
       DBE_TRY(NoteSchema(*database));
       DBE_ASSIGN(SqliteTriggers::Arming arming, PlanArming(*database));
-      if (!arming.statements.empty()) return false;
       tables_ = std::move(arming.tables);
+      if (!arming.statements.empty()) {
+        // Writes may be missed from now on, even if the change is undone before the triggers are made anew.
+        for (const Table& table : Changed()) {
+          if (context_.journal.datasets().contains(table.layout.dataset())) DBE_TRY(MakeDue(table.layout.dataset()));
+        }
+        return false;
+      }
     }
     DBE_TRY(WriteTransaction(database, schema_changed));
     schema_version_ = schema_version;

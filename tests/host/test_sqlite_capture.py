@@ -131,6 +131,21 @@ def test_schema_change_reaches_the_replica(site, shop, change):
     same_sqlite_tables(shop, site.sync("shop"))
 
 
+def test_trigger_that_is_dropped_and_soon_put_back_hides_no_write(site, shop):
+    orders.insert(shop, 1)
+    site.launch(shop)
+    replica = Sqlite(site.sync("shop"))
+    catalog = Sqlite(site.trail(kind="audit") / "catalog.db")
+    schema_seen = lambda: catalog.rows("SELECT hex(value) FROM notes WHERE name = 'schema'")
+    before = schema_seen()
+    ((name, sql),) = shop.rows("SELECT name, sql FROM sqlite_schema WHERE name LIKE '%.update'")
+    shop.execute(f'DROP TRIGGER "{name}"; UPDATE orders SET amount = 7')
+    wait_for(lambda: schema_seen() != before)
+    shop.execute(sql)
+    site.sync("shop")
+    assert replica.rows("SELECT amount FROM orders") == [(7,)]
+
+
 def test_eviction_is_a_delete_before_the_create(site, sqlite):
     sqlite.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, mail UNIQUE); INSERT INTO t VALUES (1, 'a')")
     site.launch(sqlite)
