@@ -1,5 +1,6 @@
 #include "host/postgres/postgres_capture.h"
 
+#include <absl/strings/match.h>
 #include <absl/time/clock.h>
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace dbe {
 namespace {
 
-constexpr char kPublicationChanged[] = "the publication is gone, was made again, or leaves updates out";
+constexpr char kPublicationChanged[] = "the publication is gone, or its options, filters or comment were changed";
 constexpr absl::Duration kWatchInterval = absl::Seconds(1);
 constexpr absl::Duration kLockPatience = absl::Milliseconds(250);
 constexpr absl::Duration kLongestSnapshotPatience = absl::Seconds(32);
@@ -69,14 +70,14 @@ class PostgresCapture final : public Capture {
       waiting_ = Watch();
       if (!absl::IsAborted(waiting_)) DBE_TRY(waiting_);
     }
-    return reader_.Step(patience);
+    return Step(patience);
   }
 
   Status waiting() const override { return waiting_.ok() ? left_out_ : waiting_; }
 
   Status CatchUp() override {
     DBE_ASSIGN(const Lsn mark, CommitMark());
-    while (decoder_.position() < mark) DBE_TRY(reader_.Step(kWatchInterval));
+    while (decoder_.position() < mark) DBE_TRY(Step(kWatchInterval));
     return Watch();
   }
 
@@ -89,6 +90,14 @@ class PostgresCapture final : public Capture {
   }
 
  private:
+  // The server cannot decode what was written while the publication had another name, even once it has ours again.
+  Status Step(absl::Duration patience) {
+    Status status = reader_.Step(patience);
+    if (!absl::StrContains(status.message(), fmt::format(R"(publication "{}" does not exist)", publication_.name())))
+      return status;
+    return Gap(source_.name, "the publication was gone or renamed when an update was written");
+  }
+
   // Committing a message flushes the log, asynchronous commits included, and gives the stream something to show.
   StatusOr<Lsn> CommitMark() const {
     DBE_ASSIGN(const postgres::Row row,

@@ -17,13 +17,13 @@ StatusOr<Publication> Publication::Find(const postgres::Connection& connection, 
       fmt::format("dbenterprise_{}_{}", absl::StrReplaceAll(source, {{"-", "__"}}), database[0]).substr(0, 63);
   DBE_ASSIGN(const auto rows, connection.Query(R"(
     SELECT pubname, obj_description(oid, 'pg_publication'),
-           pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT EXISTS (
+           pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND NOT EXISTS (
              SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
            to_jsonb(p) ->> 'pubgencols'
     FROM pg_publication p WHERE starts_with(pubname, 'dbenterprise_'))"));
   for (const postgres::Row& row : rows) {
     const std::vector<std::string> words = absl::StrSplit(row[1], ' ');
-    // One that has been told to leave updates out no longer continues any audit.
+    // One that has been told to leave updates out, or to send them under other tables' names, continues no audit.
     if (row[0] == publication.name_) {
       publication.lineage_ = row[2] == "t" ? words[0] : "";
       publication.omits_generated_ = row[3] == "n";

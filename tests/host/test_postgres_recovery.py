@@ -127,6 +127,7 @@ def test_status_and_health_show_the_log_that_is_held_back(site, postgres_shop):
     ("narrow", "widen"),
     [
         ("SET (publish = 'update')", "SET (publish = 'insert, update, delete, truncate')"),
+        ("SET (publish_via_partition_root)", "SET (publish_via_partition_root = false)"),
         ("SET TABLE orders WHERE (id < 0)", "SET TABLE orders"),
         ("SET TABLE orders (id)", "SET TABLE orders"),
     ],
@@ -157,3 +158,19 @@ def test_check_counts_a_lost_slot_once(site, postgres_shop):
     wait_for(lambda: site.source_status("shop", "host_sources")["state"] == "fault")
     report = site.fail(1, "dbenterprise", "check")
     assert "dbserver reset shop" in report and "found 1 problem" in report
+
+
+def test_publication_that_was_renamed_for_a_while_loses_nothing_silently(site, postgres_shop):
+    site.launch(postgres_shop)
+    replica = Sqlite(site.sync("shop"))
+    ((name,),) = postgres_shop.rows("SELECT pubname FROM pg_publication")
+    postgres_shop.execute(
+        f"ALTER PUBLICATION {name} RENAME TO other; INSERT INTO orders VALUES (1, 3); "
+        f"ALTER PUBLICATION other RENAME TO {name}"
+    )
+    # From version 18 on, the server skips such updates instead of failing.
+    if int(postgres_shop.rows("SHOW server_version_num")[0][0]) >= 180000:
+        site.sync("shop")
+        same_table(postgres_shop, replica)
+    else:
+        assert "dbserver reset shop" in site.fail(1, "dbclient", "sync", "shop", "--to", replica.url, "--once")
