@@ -29,6 +29,7 @@ class Mender {
     if (suspects.empty()) return Ok();
     DBE_ASSIGN(tip_, folder_.ReadTip());
     const StatusOr<Position> known = tip_ ? tip_->end : folder_.Earliest();
+    if (absl::IsUnavailable(known.status())) return known.status();
     DBE_ASSIGN(const SourceFacts facts, behind_->Describe());
     DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
     if (!known.ok() || first_afn == 0 || (known->identity != facts.end.identity && follows_any_lineage_))
@@ -58,7 +59,7 @@ class Mender {
     const Status catalog = CheckCatalog(folder_, identity_);
     // Without a tip, a catalog of no identity looks like one that is being started.
     if (absl::IsDataLoss(catalog) || (!tip_ && absl::IsUnavailable(catalog))) {
-      DBE_TRY(RebuildCatalog());
+      DBE_TRY(RebuildCatalog(folder_, *behind_, identity_));
     } else {
       DBE_TRY(catalog);
     }
@@ -77,20 +78,6 @@ class Mender {
     return absl::IsDataLoss(reopened) ? DataLoss("{}. To cache from upstream's oldest audit, remove {}",
                                                  Message(reopened), folder_.path().string())
                                       : reopened;
-  }
-
-  // Layouts that are no longer current come back with the files that use them, once a reader misses them.
-  Status RebuildCatalog() const {
-    DBE_ASSIGN(const LayoutList current, behind_->Layouts(Source::Freshness::kLatest));
-    std::vector<NamedReader> readers;
-    if (const StatusOr<Catalog> old = Catalog::Open(folder_); old.ok()) readers = old->Readers().value_or(readers);
-    for (const char* suffix : {"-wal", "-shm", ""}) DBE_TRY(Remove(folder_.CatalogFile().string() + suffix));
-    DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder_));
-    DBE_TRY(catalog.SetCurrentLayouts(current));
-    for (const NamedReader& reader : readers) DBE_TRY(catalog.NoteReader(reader).status());
-    DBE_TRY(catalog.Restart(identity_));
-    LogWarning("{}: {} was damaged or lost, and has been made again", source_.name, folder_.CatalogFile().string());
-    return Ok();
   }
 
   Status MendFile(uint32_t afn) const {

@@ -70,14 +70,17 @@ class Mirror {
     DBE_TRY(Touch(folder_.MirrorMark()));
     const auto open = [&] { return TrailWriter::Open(folder_, TrailWriter::Repacking::kNever, absl::Seconds(1)); };
     auto writer = open();
-    // Opening reads the newest file whole.
-    if (const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
-        absl::IsDataLoss(writer.status()) && tip && tip->end.identity == identity) {
-      DBE_TRY(Mend(identity, tip->end.location.afn, tip->end.location, writer.status()));
+    if (absl::IsAborted(writer.status())) return Refused("another process is writing this mirror");
+    const std::optional<Tip> tip = folder_.ReadTip().value_or(std::nullopt);
+    if (writer.ok() || !tip || tip->end.identity != identity) return writer;
+    if (absl::IsDataLoss(CheckCatalog(folder_, identity))) {
+      DBE_TRY(RebuildCatalog(folder_, host_, identity));
       writer = open();
     }
-    if (absl::IsAborted(writer.status())) return Refused("another process is writing this mirror");
-    return writer;
+    // Opening reads the newest file whole.
+    if (!absl::IsDataLoss(writer.status())) return writer;
+    DBE_TRY(Mend(identity, tip->end.location.afn, tip->end.location, writer.status()));
+    return open();
   }
 
   Status Begin(const Position& host_end) {
@@ -101,6 +104,8 @@ class Mirror {
     Acknowledge();
     DBE_TRY(CopyLayouts());
     DBE_TRY(MendClosedFiles());
+    if (verify_due_) DBE_TRY(RemoveDamagedExtracts());
+    verify_due_ = false;
     if (extract_due_) {
       const ExtractStore extracts(folder_);
       DBE_ASSIGN(const File lock, extracts.Lock(stopping_));
@@ -115,11 +120,32 @@ class Mirror {
   Status MendClosedFiles() {
     DBE_ASSIGN(const uint32_t first_afn, folder_.FirstAfn());
     for (uint32_t afn = first_afn; afn < writer_->newest_afn(); ++afn) {
-      const Status damage =
-          verify_due_ || !Exists(folder_.AuditFile(afn)) ? CheckAuditFile(folder_, writer_->identity(), afn) : Ok();
+      const Status damage = verify_due_ || !Exists(folder_.AuditFile(afn)) ? CheckClosedFile(afn) : Ok();
       if (absl::IsDataLoss(damage)) DBE_TRY(Mend(writer_->identity(), afn, Location::StartOfFile(afn + 1), damage));
     }
-    verify_due_ = false;
+    return Ok();
+  }
+
+  // It is read back, and its size compared while the host has it.
+  Status CheckClosedFile(uint32_t afn) {
+    DBE_TRY(CheckAuditFile(folder_, writer_->identity(), afn));
+    const StatusOr<pb::AuditFileInfo> original = host_.remote().DescribeAuditFile(host_.name(), afn);
+    if (!original.ok()) return absl::IsOutOfRange(original.status()) ? Ok() : original.status();
+    DBE_ASSIGN(const FileFacts copy, Inspect(folder_.AuditFile(afn)));
+    return original->size() == copy.size ? Ok()
+                                         : DataLoss("{} has {} bytes, and the host's {}",
+                                                    folder_.AuditFile(afn).string(), copy.size, original->size());
+  }
+
+  Status RemoveDamagedExtracts() {
+    DBE_ASSIGN(const std::vector<Location> extracts, folder_.ListExtracts());
+    for (const Location extract : extracts) {
+      const Status damage = CheckExtract(folder_.ExtractFile(extract));
+      if (!absl::IsDataLoss(damage)) continue;
+      LogWarning("{}; taking another extract", Message(damage));
+      DBE_TRY(Remove(folder_.ExtractFile(extract)));
+      extract_due_ = true;
+    }
     return Ok();
   }
 
@@ -144,16 +170,11 @@ class Mirror {
     return writer_->catalog().SetCurrentLayouts(current);
   }
 
-  // The closed file is read back and its size compared, and then the next is made as the host has it.
+  // The next file is made as the host has it.
   Status OpenNextFile() {
     DBE_TRY(Secure());
     const uint32_t closed = writer_->newest_afn();
-    DBE_TRY(CheckAuditFile(folder_, writer_->identity(), closed));
-    const StatusOr<pb::AuditFileInfo> original = host_.remote().DescribeAuditFile(host_.name(), closed);
-    if (!absl::IsOutOfRange(original.status())) DBE_TRY(original.status());
-    if (original.ok() && original->size() != writer_->newest_file_bytes())
-      return DataLoss("{} has {} bytes, and the host's {}", folder_.AuditFile(closed).string(),
-                      writer_->newest_file_bytes(), original->size());
+    DBE_TRY(CheckClosedFile(closed));
     DBE_TRY(CopyLayouts());
     DBE_ASSIGN(const pb::AuditFileInfo next, host_.remote().DescribeAuditFile(host_.name(), closed + 1));
     writer_->CopyHeader(next.header());

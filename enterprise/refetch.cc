@@ -1,6 +1,7 @@
 #include "enterprise/refetch.h"
 
 #include "cache/trail_writer.h"
+#include "platform/log.h"
 #include "rpc/patient_feed.h"
 
 namespace dbe {
@@ -59,6 +60,19 @@ StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Ident
   writer.reset();
   DBE_TRY(MoveIn(aside, folder, feed.layouts()));
   return fetched;
+}
+
+Status RebuildCatalog(const TrailFolder& folder, Source& source, const Identity& identity) {
+  DBE_ASSIGN(const LayoutList current, source.Layouts(Source::Freshness::kLatest));
+  std::vector<NamedReader> readers;
+  if (const StatusOr<Catalog> old = Catalog::Open(folder); old.ok()) readers = old->Readers().value_or(readers);
+  for (const char* suffix : {"-wal", "-shm", ""}) DBE_TRY(Remove(folder.CatalogFile().string() + suffix));
+  DBE_ASSIGN(const Catalog catalog, Catalog::Open(folder));
+  DBE_TRY(catalog.SetCurrentLayouts(current));
+  for (const NamedReader& reader : readers) DBE_TRY(catalog.NoteReader(reader).status());
+  DBE_TRY(catalog.Restart(identity));
+  LogWarning("{} was damaged or lost, and has been made again", folder.CatalogFile().string());
+  return Ok();
 }
 
 }  // namespace dbe

@@ -1,4 +1,4 @@
-// Fetching audit files that lie before a cache's end.
+// Fetching again what a trail has lost, or audit files that lie before its end.
 #pragma once
 
 #include "cache/trail_folder.h"
@@ -19,5 +19,9 @@ StatusOr<Position> BeginOfFile(Source& source, const Identity& identity, uint32_
 // With `original`, the header of a host's file, that one file gets the host's very bytes.
 StatusOr<Fetched> Refetch(const TrailFolder& folder, Source& source, const Identity& identity, uint32_t first_afn,
                           Location until, const Cancelled& cancelled, const pb::FileHeader* original = nullptr);
+
+// Replaces a damaged catalog, keeping its readers if they can be read. Layouts that are no longer current come back
+// with the files that use them, once a reader misses them.
+Status RebuildCatalog(const TrailFolder& folder, Source& source, const Identity& identity);
 
 }  // namespace dbe

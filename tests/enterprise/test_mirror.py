@@ -51,6 +51,26 @@ def test_damaged_newest_file_is_fetched_again(site, shop, harm):
     assert audit(site.folder / "m") == audit(site.trail(kind="audit"))
 
 
+@pytest.mark.parametrize("content", [b"", b"no database" * 100])
+def test_damaged_catalog_extract_and_trailing_bytes_are_mended(site, shop, content):
+    site.launch(shop)
+    orders.fill_files(site, shop, 2)
+    site.run("dbenterprise", "mirror", "shop", "--to", "m", "--once", "--extract")
+    mirror = site.folder / "m"
+    for file in mirror.glob("catalog.db*"):
+        file.unlink()
+    (mirror / "catalog.db").write_bytes(content)
+    (extract,) = mirror.glob("*.extract")
+    extract.write_bytes(extract.read_bytes()[:-50])
+    with (mirror / "00000001.audit").open("ab") as file:
+        file.write(b"junk")
+    site.run("dbenterprise", "mirror", "shop", "--to", "m", "--once", "--verify")
+    assert audit(mirror) == audit(site.trail(kind="audit"))
+    for file in (mirror / "00000001.audit", *mirror.glob("*.extract")):
+        assert "hidden" in site.run("dbenterprise", "dump", file)
+    assert len(list(mirror.glob("*.extract"))) == 1
+
+
 def test_ranges_and_wrong_folders(site, shop):
     site.launch(shop)
     orders.fill_files(site, shop, 5)
