@@ -28,7 +28,7 @@ Status TooNarrow(const pb::Column& column, const std::string& type_at_target) {
   return Refused(
       "{} is {} at the source but {} at the target, which could change its values; alter the target's column, or cast "
       "it in a filter",
-      column.name(), column.declared_type(), type_at_target);
+      column.name(), column.declared_type().empty() ? "untyped" : column.declared_type(), type_at_target);
 }
 
 Status Rejection(const Batch& batch, const Update& update, const Status& cause) {

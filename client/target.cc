@@ -246,7 +246,8 @@ Status Target::ApplyMarker(const LayoutPtr& layout, UpdateType type) {
   const bool known = datasets_.contains(dataset);
   if (type == UpdateType::kDrop) {
     if (!known) return Ok();
-    LogWarning("{} was dropped or renamed at the source; the target keeps what it has", dataset);
+    LogWarning("{} was dropped or renamed at the source, or is no longer captured; the target keeps what it has",
+               dataset);
     // A comparison has no use for its clone any more.
     DBE_TRY(options_.temporary ? DiscardStaging(dataset) : Settle());
     return MarkDropped(dataset);
