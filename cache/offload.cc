@@ -1,6 +1,7 @@
 #include "cache/offload.h"
 
 #include <algorithm>
+#include <set>
 
 #include "audit/record.h"
 #include "cache/catalog.h"
@@ -23,19 +24,12 @@ StatusOr<uint64_t> ReadAll(FrameFileReader& file, const std::stop_token& stop,
   return absl::CancelledError("stopping");
 }
 
-// Making it could fill the disk that its own was to be mounted on.
-Status CheckPresent(const Path& folder) {
-  return Exists(folder) ? Ok()
-                        : Refused("the offload folder {} is not there; make it, or mount its disk", folder.string());
-}
-
 // The first that has room. Trails of any name, machine and lineage can share a folder.
 StatusOr<Path> ChooseFolder(const TrailFolder& trail, const Identity& identity, const OffloadPolicy& policy,
                             uint64_t bytes) {
   const std::string name = fmt::format("{}-{:016x}", trail.path().filename().string(),
                                        Hash(HostName() + trail.path().string() + identity.lineage + identity.filter));
   for (const Path& folder : policy.folders) {
-    DBE_TRY(CheckPresent(folder));
     DBE_ASSIGN(const uint64_t used, TrailFolder(folder / name).AuditBytes());
     DBE_ASSIGN(const uint64_t free, FreeBytes(folder));
     if (used + bytes <= policy.folder_bytes.value_or(UINT64_MAX) && bytes + 2 * SpaceReserve::kBytes <= free)
@@ -71,16 +65,40 @@ Status Offload(const TrailFolder& trail, uint32_t afn, const OffloadPolicy& poli
   return ReplaceWithLink(trail.AuditFile(afn), copy);
 }
 
-Status OffloadOlder(const TrailFolder& folder, const OffloadPolicy& policy, const std::stop_token& stop) {
+}  // namespace
+
+Status CheckOffloadFolders(const TrailFolder& folder, const OffloadPolicy& policy) {
+  if (policy.folders.empty()) return Ok();
+  std::set<Path> needed(policy.folders.begin(), policy.folders.end());
+  // A mount point is there without its disk, but what was offloaded to it is not.
+  DBE_ASSIGN(const std::vector<uint32_t> afns, folder.ListAuditFiles());
+  for (const uint32_t afn : afns) {
+    const Path place = LinkTarget(folder.AuditFile(afn)).value_or(Path()).parent_path();
+    if (std::ranges::any_of(policy.folders,
+                            [&](const Path& parent) { return !place.empty() && parent / place.filename() == place; }))
+      needed.insert(place);
+  }
+  for (const Path& place : needed) {
+    // Making it could fill the disk that its own was to be mounted on.
+    if (!Exists(place))
+      return Refused("the offload folder {} is not there; make it, or mount its disk", place.string());
+  }
+  return Ok();
+}
+
+Status RetainAndOffload(const TrailFolder& folder, const RetentionPolicy& policy, const std::stop_token& stop) {
+  DBE_TRY(ApplyRetention(folder, policy).status());
+  if (policy.offload.ring == 0) return Ok();
+  DBE_TRY(CheckOffloadFolders(folder, policy.offload));
   DBE_ASSIGN(std::vector<uint32_t> afns, folder.ListAuditFiles());
-  afns.resize(afns.size() - std::min<size_t>(afns.size(), policy.ring));
+  afns.resize(afns.size() - std::min<size_t>(afns.size(), policy.offload.ring));
   std::erase_if(afns, [&](uint32_t afn) { return LinkTarget(folder.AuditFile(afn)).has_value(); });
   if (afns.empty()) return Ok();
   const StatusOr<File> lock = LockFile(folder.path() / "offload.lock");
   if (!lock.ok()) return absl::IsAborted(lock.status()) ? Ok() : lock.status();
   Status damage;
   for (const uint32_t afn : afns) {
-    const Status status = LinkTarget(folder.AuditFile(afn)) ? Ok() : Offload(folder, afn, policy, stop);
+    const Status status = LinkTarget(folder.AuditFile(afn)) ? Ok() : Offload(folder, afn, policy.offload, stop);
     if (absl::IsCancelled(status)) break;
     // One bad file must not keep the others on a disk that is filling.
     if (absl::IsDataLoss(status)) {
@@ -90,17 +108,6 @@ Status OffloadOlder(const TrailFolder& folder, const OffloadPolicy& policy, cons
     }
   }
   return damage;
-}
-
-}  // namespace
-
-Status RetainAndOffload(const TrailFolder& folder, const RetentionPolicy& policy, const std::stop_token& stop) {
-  DBE_TRY(ApplyRetention(folder, policy).status());
-  if (policy.offload.ring == 0) return Ok();
-  DBE_TRY(OffloadOlder(folder, policy.offload, stop));
-  // What it holds cannot be served, even if no file is due to go there.
-  for (const Path& place : policy.offload.folders) DBE_TRY(CheckPresent(place));
-  return Ok();
 }
 
 }  // namespace dbe

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cache/offload.h"
 #include "cli/output.h"
 #include "config/run_folder.h"
 #include "enterprise/commands.h"
@@ -44,6 +45,10 @@ class Checker {
     for (const auto& [name, source] : config_.sources) {
       if (source.cache && source.cache->folder.parent_path() != config_.data_directory / "cache")
         folders.insert(source.cache->folder.parent_path());
+      // A director that runs has reported this.
+      if (!source.cache || RunFolder(config_).IsRunning("director")) continue;
+      const Status offload = CheckOffloadFolders(TrailFolder(source.cache->folder), source.cache->retention.offload);
+      if (!offload.ok()) Tell("source " + name, offload);
     }
     for (const Path& folder : folders) Tell("disk", CheckDisk(folder));
     return problems_ == 0 ? Ok() : Error(worst_, "found {}", Count(problems_, "problem"));
@@ -71,8 +76,9 @@ class Checker {
     const RunFolder run(config_);
     for (const auto& [role, report] : run.Reports().value_or(std::map<std::string, pb::ProcessReport>())) {
       for (const pb::ProcessReport::Fault& fault : report.faults()) {
-        if (run.IsRunning(role) && !(role == "host" && failed_hosted_.contains(fault.source())))
-          Tell(fault.source().empty() ? role : role + ", " + fault.source(), Refused("{}", fault.message()));
+        if (!run.IsRunning(role) || (role == "host" && failed_hosted_.contains(fault.source()))) continue;
+        Tell(fault.source().empty() ? role : role + ", " + fault.source(),
+             role == "host" && fault.passing() ? Ok() : Refused("{}", fault.message()), fault.message());
       }
     }
     for (const auto& [role, listen] :
@@ -85,6 +91,7 @@ class Checker {
 
   StatusOr<std::string> CheckDatabase(const HostSourceConfig& source) {
     DBE_TRY(source.access.key.RevealKey().status());
+    DBE_TRY(CheckOffloadFolders(TrailFolder(source.folder), source.retention.offload));
     if (source.is_mirror) {
       DBE_ASSIGN(hosted_[source.name], FilteredSource::Wrap(std::make_shared<TrailSource>(source), source.filter)
                                            ->Layouts(Source::Freshness::kCached));
@@ -103,7 +110,9 @@ class Checker {
       DBE_TRY(engine->Prepare("", Engine::Action::kShow).status());
       return NotPrepared(source.name);
     }
-    if (TrailFolder(source.folder).Earliest().value_or(Position()).identity.lineage != *lineage || lineage->empty()) {
+    const StatusOr<Position> earliest = TrailFolder(source.folder).Earliest();
+    if (absl::IsUnavailable(earliest.status())) return earliest.status();
+    if (earliest.value_or(Position()).identity.lineage != *lineage || lineage->empty()) {
       return Gap(source.name, "the database's capture setup is incomplete, or does not belong to this audit");
     }
     return fmt::format("{} is prepared, with {}", engine->DescribeDatabase(), Count(layouts.size(), "data set"));

@@ -30,6 +30,7 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
   DBE_ASSIGN(const std::optional<std::string> prepared, engine->PreparedLineage());
   const TrailFolder folder(source.folder);
   const StatusOr<Position> earliest = folder.Earliest();
+  if (absl::IsUnavailable(earliest.status())) return earliest.status();
   if (prepared && earliest.ok() && earliest->identity.lineage == *prepared) {
     PrintLine("-- {} is prepared already; nothing to change.", source.name);
     return Ok();

@@ -56,11 +56,21 @@ def test_older_files_fill_the_offload_folders_in_order_and_stay_readable(site, s
         assert offloaded(site, "off-a") != [1, 2] and ids(site.tail("shop"))[0] == 2
 
 
-def test_absent_offload_folder_is_a_fault_before_a_file_is_due(site, shop):
-    site.launch(shop, host='ring = 9\noffload = ["off"]', cache=None)
+def test_offload_disk_that_is_away_is_named_and_not_written_to(site, shop):
+    site.launch(shop, host='ring = 1\noffload = ["off"]', cache=None)
     wait_for(lambda: "mount its disk" in site.run("dbenterprise", "status"))
     (site.folder / "off").mkdir()
-    wait_for(lambda: "mount its disk" not in site.run("dbenterprise", "status"))
+    orders.fill_files(site, shop, 2)
+    wait_for(lambda: own_afns(site.trail(kind="audit")) == [3])
+    (site.folder / "off").rename(site.folder / "unmounted")
+    (site.folder / "off").mkdir()
+    orders.fill_files(site, shop, 1, first=3)
+    wait_for(lambda: "mount its disk" in site.run("dbenterprise", "status"))
+    site.run("dbenterprise", "quit")
+    assert not list((site.folder / "off").iterdir())
+    report = site.fail(1, "dbenterprise", "check")
+    assert "mount its disk" in report and "reset" not in report
+    assert "is its disk mounted" in site.fail(1, "dbserver", "prepare", "shop")
 
 
 def test_damaged_file_is_not_offloaded(site, shop):

@@ -121,6 +121,7 @@ def test_unfinished_short_or_bad_replacement_changes_nothing(site):
         rewritten.write(numbered(*range(8)))
         wait_for(lambda: "to be complete" in site.source_status("shop", "host_sources").get("fault", ""))
         assert site.source_status("shop", "host_sources")["state"] == "waiting" and site.is_healthy()
+        assert "to be complete" in site.run("dbenterprise", "check")
         rewritten.write(numbered(8, 9))
     for data, cause in [
         (b"", "0 records where there were 10"),
