@@ -46,6 +46,7 @@ Status Stager::BeginClone(const Position& position, const LayoutList& layouts) {
   // After a lost connection, the tables that were under way begin again.
   target_.RollBack();
   DBE_TRY(target_.Lock());
+  if (refuses_other_lineage_) DBE_TRY(CheckLineage(target_, position.identity));
   if (const std::optional<Position> held = target_.position();
       refuses_older_ && held && held->identity == position.identity && held->location > position.location) {
     return Refused("the target is at {}, after the newest extract, at {}; run `dbenterprise cache {} --extract` first",
@@ -79,6 +80,12 @@ Status Stager::Take(const Batch& batch, std::span<const Update> updates) {
 Status Stager::Commit(const Position& /*position*/) {
   progress_.Erase();
   return target_.Save();
+}
+
+Status CheckLineage(const Target& target, const Identity& offered) {
+  const std::optional<Position> held = target.position();
+  if (!held || held->identity.lineage == offered.lineage) return Ok();
+  return Refused("{}, with --clone", Message(CheckIdentity(held->identity, offered)));
 }
 
 std::vector<std::string> Unstaged(const Target& target) {

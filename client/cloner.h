@@ -23,6 +23,8 @@ class Stager final : public Consumer {
 
   // For a clone that no audit will follow, and that would so wind the target back.
   void RefuseOlderExtracts() { refuses_older_ = true; }
+  // A cache may describe one lineage and fetch its extract from a later one.
+  void RefuseOtherLineages() { refuses_other_lineage_ = true; }
 
   uint64_t rows() const { return rows_; }
   size_t tables() const { return finished_; }
@@ -39,7 +41,11 @@ class Stager final : public Consumer {
   uint64_t rows_ = 0;
   size_t finished_ = 0;
   bool refuses_older_ = false;
+  bool refuses_other_lineage_ = false;
 };
+
+// Another lineage may be another database altogether, which is no reason to replace a replica unasked.
+Status CheckLineage(const Target& target, const Identity& offered);
 
 // The data sets that are stale and not yet staged.
 std::vector<std::string> Unstaged(const Target& target);

@@ -134,10 +134,8 @@ class Syncer final : public Consumer {
   // Decides, durably, which data sets need a clone.
   Status Plan(const Identity& identity) {
     const std::optional<Position> position = target_.position();
-    // Another lineage may be another database altogether, which is no reason to replace a replica unasked.
-    const bool same_lineage = !position || position->identity.lineage == identity.lineage;
-    if (!same_lineage && !takes_new_lineage_)
-      return Refused("{}, with --clone", Message(CheckIdentity(position->identity, identity)));
+    const Status lineage = CheckLineage(target_, identity);
+    if (!takes_new_lineage_) DBE_TRY(lineage);
     DBE_TRY(target_flags_.CheckMode(target_, flags_.clone));
     const bool refiltered = position && position->identity.filter != identity.filter;
     for (const auto& [name, state] : DataSetStates(target_.datasets())) {
@@ -150,7 +148,7 @@ class Syncer final : public Consumer {
     // A first clone that was interrupted keeps what it has staged.
     if (cut_off_ || flags_.clone || (!position && Staged() == 0)) DBE_TRY(MarkAllStale());
     if (position) DBE_TRY(MarkChosenStale());
-    DBE_TRY(refiltered && same_lineage && position ? target_.Commit({identity, position->location}) : target_.Save());
+    DBE_TRY(refiltered && lineage.ok() && position ? target_.Commit({identity, position->location}) : target_.Save());
     flags_ = {};
     return Ok();
   }
@@ -160,6 +158,7 @@ class Syncer final : public Consumer {
   }
 
   StatusOr<Position> Stage(Target& target, Stager& stager, const std::stop_token& stop, bool whole) const {
+    if (!takes_new_lineage_) stager.RefuseOtherLineages();
     return Subscription(remote_, options_, stop).Clone(stager, [&](pb::ExtractRequest& request) {
       request.set_fresh(fresh_);
       if (whole && stager.tables() == 0) return;

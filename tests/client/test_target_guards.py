@@ -73,6 +73,19 @@ def test_composite_gains_an_attribute(site, postgres, postgres_replica):
     assert postgres_replica.rows("SELECT p::text FROM t") == [("(1,2.00,x)",)]
 
 
+def test_clone_from_behind_a_stale_cache_is_not_of_another_lineage(site, shop):
+    orders.insert(shop, 1)
+    site.launch(shop)
+    replica = Sqlite(site.sync("shop"))
+    site.run("dbenterprise", "pause")
+    shop.execute('DELETE FROM orders; DELETE FROM "_dbenterprise_shop.log"')
+    wait_for(lambda: site.attempt("dbserver", "reset", "shop").returncode == 0)
+    client = site.start("dbclient", "sync", "shop", "--to", replica.url, "--clone-table", "orders")
+    wait_for(lambda: not client.running() or "cloned" in client.out.read_text())
+    assert replica.rows("SELECT id FROM orders") == [(1,)]
+    assert client.wait() == 1 and "with --clone" in client.err.read_text()
+
+
 def test_running_sync_does_not_follow_into_another_lineage(site, shop):
     orders.insert(shop, 1)
     director = site.launch(shop)
