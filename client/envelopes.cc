@@ -102,7 +102,7 @@ void Envelopes::ValueMembers(const Batch& batch, const Update& update, const Eve
     out.Key("db").Text(name_);
     out.Key("schema").Text(images.layout->schema());
     out.Key("table").Text(images.layout->table());
-    for (const char* unknown : {"sequence", "txId", "lsn", "xmin"}) out.Key(unknown).Null();
+    for (const char* unknown : {"sequence", "txId", "lsn", "xmin", "origin", "origin_lsn"}) out.Key(unknown).Null();
     out.Key("location").Text(batch.LocationOf(update).ToString());
   });
   out.Key("transaction").Null();

@@ -5,8 +5,8 @@
   <artifactId>peers</artifactId>
   <version>0</version>
   <properties>
-    <kafka.version>4.1.1</kafka.version>
-    <debezium.version>3.4.3.Final</debezium.version>
+    <kafka.version>4.4.0</kafka.version>
+    <debezium.version>3.8.0.Final</debezium.version>
   </properties>
   <dependencies>
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>${kafka.version}</version></dependency>
