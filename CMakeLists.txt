@@ -1,9 +1,14 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(dbenterprise VERSION 0.1.0 LANGUAGES C CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+# Debian's MinGW is older, so the code keeps to the part of C++23 that GCC 12 has too.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT MINGW AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "This needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
@@ -39,16 +44,20 @@ else()
   add_compile_options(-fPIC -fno-semantic-interposition -pthread)
 endif()
 
+add_compile_options(-Wno-cpp)  # Debian's Abseil includes <ciso646>.
+
 include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
 if(NOT DBE_ONLY_PLATFORM)
   add_subdirectory(proto)
 endif()
 
-# GCC 12 gives those that are turned off falsely, inside std::string and std::optional.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-stringop-overread>"
-  $<$<BOOL:${DBE_WARNINGS_ARE_ERRORS}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${DBE_WARNINGS_ARE_ERRORS}>:-Werror>)
+# GCC gives these falsely, inside std::string and std::optional.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+if(MINGW)
+  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+endif()
 
 # Without this, ccache cannot cache what uses a precompiled header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)

@@ -36,7 +36,7 @@ def main() -> int:
         inputs += [file.read_bytes() for file in sorted(includes(source))]
         passed = cache / hashlib.sha256(b"\0".join(inputs)).hexdigest()
         if not passed.exists():
-            # The compile commands are GCC's.
+            # The compile commands for Windows are GCC's.
             leniency = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-unused-command-line-argument"]
             result = subprocess.run(
                 [program, "--quiet", "-p", build, *leniency, source], capture_output=True, text=True

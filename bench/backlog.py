@@ -48,7 +48,7 @@ class Backlog:
         self.postgres.execute(f"SELECT pg_copy_logical_replication_slot('{self.slot}', '{self.slot}_kept')")
         self.postgres.execute(f"SELECT pg_create_logical_replication_slot('start_{self.postgres.name}', 'pgoutput')")
 
-    def load(self) -> "Backlog":
+    def load(self) -> Backlog:
         self.workload.load(self.postgres)
         ((self.end,),) = self.postgres.rows("SELECT pg_logical_emit_message(true, 'end', ''::text)")
         self.postgres.as_superuser().execute("CHECKPOINT")

@@ -18,7 +18,6 @@ def beside_kafka(server: Any, folder: Path) -> None:
         site, updates = backlog.site, backlog.ours().updates
         program = [
             "env",
-            f"PYTHONPATH={ROOT}/build/python",
             f"DBENTERPRISE_KEY={site.owner_token()}",
             sys.executable,
             ROOT / "bench/python_readers.py",

@@ -87,8 +87,9 @@ def pglogical(server: Any) -> Sample:
                 cursor.execute("SELECT pglogical.alter_subscription_enable('peer', true)")
             for cursor, key in zip(cursors, reversed(last_keys), strict=True):
                 wait_for(
-                    lambda cursor=cursor, key=key: cursor.execute(f"SELECT FROM orders WHERE id = {key}")
-                    or cursor.rowcount,
+                    lambda cursor=cursor, key=key: (
+                        cursor.execute(f"SELECT FROM orders WHERE id = {key}") or cursor.rowcount
+                    ),
                     timeout=600,
                 )
     for database in pair:

@@ -7,7 +7,7 @@ endif()
 add_library(client SHARED library/client.cc)
 target_link_libraries(client PRIVATE dbe_client)
 target_link_options(client PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
-target_compile_features(client PUBLIC cxx_std_20)
+target_compile_features(client PUBLIC cxx_std_23)
 target_sources(client PUBLIC FILE_SET HEADERS BASE_DIRS library FILES library/dbenterprise/client.h)
 set_target_properties(client PROPERTIES OUTPUT_NAME dbenterprise_client CXX_VISIBILITY_PRESET hidden
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

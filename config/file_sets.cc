@@ -24,7 +24,7 @@ FileSetConfig ReadFileSet(const std::string& name, const Table& table, const Pat
                        .done_suffix = table.Text("done_suffix").value_or("")};
   if (!table.Has("pattern"))
     table.Refuse("pattern", R"(missing; give a file's name, or one with * and ? such as "CUST*.dat")");
-  if (set.pattern.find('/') != std::string::npos) table.Refuse("pattern", "must be a name within the source's folder");
+  if (set.pattern.contains('/')) table.Refuse("pattern", "must be a name within the source's folder");
   if (!table.Has("layout")) table.Refuse("layout", "missing; give a copybook or a DASDL file");
   if (const std::optional<size_t> track = table.Choice("track", {"append", "replace", "batch"}))
     set.track = static_cast<FileSetConfig::Track>(*track);

@@ -92,7 +92,7 @@ struct Table::Document {
 };
 
 StatusOr<Table> Table::Parse(const std::string& text, const Path& file) {
-  if (!IsUtf8(text) || text.find('\0') != std::string::npos) return Invalid("{} must be saved as UTF-8", file.string());
+  if (!IsUtf8(text) || text.contains('\0')) return Invalid("{} must be saved as UTF-8", file.string());
   if (NestsTooDeeply(text)) return Invalid("{} nests past the limit of 32 levels", file.string());
   auto document = std::make_shared<Document>();
   document->file = file;

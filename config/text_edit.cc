@@ -61,7 +61,7 @@ std::string Render(const Value& value) {
 
 class Editor {
  public:
-  explicit Editor(std::string& text) : text_(text), line_end_(text.find("\r\n") == std::string::npos ? "\n" : "\r\n") {}
+  explicit Editor(std::string& text) : text_(text), line_end_(text.contains("\r\n") ? "\r\n" : "\n") {}
 
   // False if the result is not what was meant.
   bool Apply(Keys path, const std::optional<Value>& value) {

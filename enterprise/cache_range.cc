@@ -1,6 +1,5 @@
 #include "enterprise/cache_range.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <re2/re2.h>
 
@@ -62,7 +61,7 @@ StatusOr<CacheWords> CacheWords::Parse(const std::vector<std::string>& words) {
 StatusOr<std::optional<AfnRange>> ParseRange(const std::vector<std::string>& words) {
   const StatusOr<CacheWords> parsed = CacheWords::Parse(words);
   if (parsed.ok() && parsed->password.empty()) return parsed->range;
-  return parsed.ok() || absl::StrContains(parsed.status().message(), "password")
+  return parsed.ok() || Message(parsed.status()).contains("password")
              ? Invalid("after the source, expected [START [[-] END | +]], such as 3, 3-5 or 3+")
              : parsed.status();
 }

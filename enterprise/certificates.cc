@@ -71,7 +71,7 @@ Status MakeCertificates(const Path& folder, std::vector<std::string> names) {
   names.insert(names.end(), {"localhost", "127.0.0.1", "::1"});
   if (RE2::FullMatch(HostName(), host_name)) names.push_back(HostName());
   for (std::string& name : names) {
-    const bool address = name.find('/') == std::string::npos && Network::Parse(name).ok();
+    const bool address = !name.contains('/') && Network::Parse(name).ok();
     if (!address && !RE2::FullMatch(name, host_name)) return Invalid("\"{}\" is not a host name or an address", name);
     name.insert(0, address ? "IP:" : "DNS:");
   }

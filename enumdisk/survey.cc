@@ -71,8 +71,11 @@ Survey TakeSurvey(const std::optional<Config>& config, const std::vector<std::st
   for (const std::string& given : folders) {
     const Path folder = Real(given);
     const Status readable = Exists(folder) ? ListDirectory(folder).status() : NotFound("there is no such folder");
-    add(readable.ok() ? SearchForTrails(folder, {}, absl::InfiniteDuration())
-                      : Search{{{.folder = folder, .problem = readable}}});
+    if (readable.ok()) {
+      add(SearchForTrails(folder, {}, absl::InfiniteDuration()));
+    } else {
+      add(Search{{{.folder = folder, .problem = readable}}});
+    }
   }
 
   const std::vector<Volume> volumes = ListVolumes();

@@ -11,7 +11,7 @@ StatusOr<std::string> FillParameters(const std::string& text, const std::map<std
   static const RE2 kToken(
       R"re((?s)(:([A-Za-z_]\w*)|\b[Ee]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/|::|\w+|.))re",
       RE2::Latin1);
-  if (text.find(':') == std::string::npos) return text;
+  if (!text.contains(':')) return text;
   std::string filled;
   re2::StringPiece rest(text);
   for (std::string token, name; RE2::Consume(&rest, kToken, &token, &name);) {

@@ -52,8 +52,7 @@ class SelectParser {
 
   Status Run() {
     if (select_.text.size() > kMaxTextBytes) return Invalid("a SELECT may have at most {} bytes", kMaxTextBytes);
-    if (!IsUtf8(select_.text) || select_.text.find('\0') != std::string::npos)
-      return Invalid("a SELECT must be UTF-8 text");
+    if (!IsUtf8(select_.text) || select_.text.contains('\0')) return Invalid("a SELECT must be UTF-8 text");
     DBE_TRY(Scan());
     const PgQueryProtobufParseResult parsed = pg_query_parse_protobuf(select_.text.c_str());
     const absl::Cleanup free_parsed = [&] { pg_query_free_protobuf_parse_result(parsed); };

@@ -28,7 +28,7 @@ bool TableChoice::Includes(const Layout& table) const {
 
 Status TableChoice::CheckNames(const std::vector<Table>& tables) const {
   for (const Pattern& pattern : patterns_) {
-    if (!absl::StrContains(pattern.text, '*') &&
+    if (!pattern.text.contains('*') &&
         std::ranges::none_of(tables, [&](const Table& table) { return pattern.Matches(table.layout); })) {
       return Invalid(
           "`tables` names {0}, but the database has no such table to capture; correct it, or write {0}* for one yet to "

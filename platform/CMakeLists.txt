@@ -1,5 +1,5 @@
 dbe_folder(platform USES absl::statusor absl::strings absl::time absl::flat_hash_map absl::flat_hash_set
-  Boost::filesystem spdlog::spdlog SQLite::SQLite3 Threads::Threads)
+  Boost::filesystem spdlog::spdlog SQLite3::SQLite3 Threads::Threads)
 
 if(DBE_ONLY_PLATFORM)
   # OpenSSL would take longer to build than all the rest.

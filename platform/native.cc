@@ -8,7 +8,7 @@ namespace dbe {
 
 StatusOr<std::vector<std::string>> native::NamesIn(const std::string& path) {
   std::vector<std::string> names = absl::StrSplit(path, '/');
-  if (path.find('\0') != std::string::npos ||
+  if (path.contains('\0') ||
       std::ranges::any_of(names, [](const std::string& name) { return name.empty() || name == "." || name == ".."; })) {
     return Invalid("\"{}\" is not a path within the folder", path);
   }

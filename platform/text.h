@@ -3,6 +3,7 @@
 #include <absl/strings/string_view.h>
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -96,7 +96,7 @@ void AddLine(std::string line, size_t number, Form form, LayoutText& code) {
   bool continues = false;
   if (form != Form::kFree) {
     line.resize(form == Form::kFixed ? kMargin : std::max(line.size(), kIndicator + 1), ' ');
-    if (std::string_view("*/Dd").find(line[kIndicator]) != std::string_view::npos) return;
+    if (std::string_view("*/Dd").contains(line[kIndicator])) return;
     continues = line[kIndicator] == '-';
     column = kIndicator + (continues ? 1 : 0);
     line.erase(0, column);

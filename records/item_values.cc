@@ -137,16 +137,14 @@ class ValueReader {
       } else if (text[at] == '-' || text.compare(at, 2, "CR") == 0 || text.compare(at, 2, "DB") == 0) {
         negative = true;
         at += text[at] == '-' ? 0 : 1;
-      } else if (std::string_view(" +$*/,.\xff").find(text[at]) == std::string_view::npos || text[at] == item_.point) {
+      } else if (!std::string_view(" +$*/,.\xff").contains(text[at]) || text[at] == item_.point) {
         return Unset(in);
       }
     }
     if (digits == 0 && in.AllAre(kHighValue)) return Null();
-    if (digits == 0)
-      return item_.blank_is_zero || text.find('*') != std::string::npos ? Number(uint64_t{0}, false) : Unset(in);
+    if (digits == 0) return item_.blank_is_zero || text.contains('*') ? Number(uint64_t{0}, false) : Unset(in);
     if (item_.point == 0)
-      return digits <= kMaxItemDigits &&
-             text.find(item_.declared.find('.') == std::string::npos ? '.' : '\0') == std::string::npos &&
+      return digits <= kMaxItemDigits && !text.contains(item_.declared.contains('.') ? '\0' : '.') &&
              Number(magnitude, negative);
     for (decimals = std::max(decimals, 0); decimals < item_.scale; ++decimals, ++digits) magnitude *= 10;
     return digits <= kMaxItemDigits && Number(magnitude, negative, decimals);

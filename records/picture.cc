@@ -29,8 +29,7 @@ StatusOr<std::string> Expanded(std::string_view picture) {
 }
 
 int CountOf(std::string_view symbols, std::string_view any) {
-  return static_cast<int>(
-      std::ranges::count_if(symbols, [&](char symbol) { return any.find(symbol) != std::string_view::npos; }));
+  return static_cast<int>(std::ranges::count_if(symbols, [&](char symbol) { return any.contains(symbol); }));
 }
 
 // The first of a floating string holds no digit.

@@ -76,7 +76,7 @@ void ReadBinary(const Item& item, std::span<const Slot> slots, Tag tag, Column& 
       tag == Tag::kInteger && (bytes < kWordBytes || item.sign != Item::Sign::kNone) ? UINT64_MAX : uint64_t{1} << 59;
   const uint64_t offset = item.sign == Item::Sign::kNone ? 0 : limit / 2;
   ReadEach(item, slots, tag, column, left, [=](const uint8_t* end, int64_t& word) {
-    word = static_cast<int64_t>(__builtin_bswap64(Load(end - bytes))) >> unused_bits & mask;
+    word = static_cast<int64_t>(std::byteswap(Load(end - bytes))) >> unused_bits & mask;
     return static_cast<uint64_t>(word) + offset <= limit;
   });
 }
@@ -86,10 +86,10 @@ void ReadPacked(const Item& item, std::span<const Slot> slots, Tag tag, Column& 
   const uint64_t mask = UINT64_MAX >> (64 - 4 * item.size);
   const unsigned signs = item.sign == Item::Sign::kNone ? 1U << 0xC | 1U << 0xF : 1U << 0xC | 1U << 0xD | 1U << 0xF;
   ReadEach(item, slots, tag, column, left, [=](const uint8_t* end, int64_t& word) {
-    const uint64_t stored = __builtin_bswap64(Load(end - kWordBytes)) & mask;
+    const uint64_t stored = std::byteswap(Load(end - kWordBytes)) & mask;
     const uint64_t low = stored >> 4 & kLowDigits;
     const uint64_t high = stored >> 8 & kLowDigits;
-    word = Signed(Join<100>(__builtin_bswap64(high * 10 + low)), (stored & 0xF) == 0xD);
+    word = Signed(Join<100>(std::byteswap(high * 10 + low)), (stored & 0xF) == 0xD);
     return AreDigits(low) && AreDigits(high) && (signs >> (stored & 0xF) & 1) != 0;
   });
 }
@@ -153,7 +153,7 @@ void ReadText(const Item& item, std::span<const Slot> slots, const CodePage& pag
   column.bytes.append(start, used);
   if (all_ascii) return;
   for (uint32_t row = 0; row < slots.size(); ++row) {
-    if (column.BytesAt(first_row + row).find('\xff') != std::string_view::npos) left.push_back(row);
+    if (column.BytesAt(first_row + row).contains('\xff')) left.push_back(row);
   }
   std::ranges::sort(left);
 }

@@ -47,7 +47,7 @@ StatusOr<RecordDescription> ChooseDataSet(const std::string& name, const RecordO
 StatusOr<RecordDescription> Describe(const std::string& name, const RecordOptions& options, std::string_view text,
                                      bool ebcdic) {
   const auto is_foreign = [](char c) { return c == '\0' || c == '\x40' || (c & 0x80) != 0; };
-  if (text.find('\0') != std::string_view::npos || std::ranges::count_if(text, is_foreign) > std::ssize(text) / 2) {
+  if (text.contains('\0') || std::ranges::count_if(text, is_foreign) > std::ssize(text) / 2) {
     return Invalid("{} must be saved as ASCII or UTF-8, not as EBCDIC or UTF-16", options.layout.string());
   }
   if (IsDasdl(text) || Lower(options.layout.extension().string()) == ".dasdl")

@@ -1,7 +1,5 @@
 #include "rpc/extract_store.h"
 
-#include <absl/strings/match.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -81,7 +79,7 @@ class ExtractSpool final : public ExtractSink {
 
 // The client then begins again, with a new one.
 Status RemovedIfDamaged(const FrameFileReader& extract, const Status& status) {
-  if (!absl::IsDataLoss(status) || !absl::StrContains(status.message(), extract.file().path().string())) return status;
+  if (!absl::IsDataLoss(status) || !Message(status).contains(extract.file().path().string())) return status;
   LogWarning("{}; removing it", Message(status));
   DBE_TRY(Remove(extract.file().path()));
   return Unavailable("the cached extract was damaged");

@@ -1,6 +1,5 @@
 #include "rpc/remote.h"
 
-#include <absl/strings/match.h>
 #include <grpcpp/grpcpp.h>
 
 #include <condition_variable>
@@ -82,7 +81,7 @@ class Remote::Link {
     const size_t cause = detail.rfind(": ");
     return Unavailable("cannot reach {} ({}); check that the server runs there{}", address_.endpoint.ToString(),
                        cause == std::string::npos ? detail : detail.substr(cause + 2),
-                       absl::StrContains(detail, "refused") ? ""
+                       detail.contains("refused") ? ""
                        : address_.ca ? " with a certificate that the CA covers, and whether it wants one from clients"
                                      : ", or give a CA if it has TLS");
   }

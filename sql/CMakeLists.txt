@@ -1,1 +1,1 @@
-dbe_folder(sql USES dbe_platform SQLite::SQLite3 PostgreSQL::PostgreSQL)
+dbe_folder(sql USES dbe_platform SQLite3::SQLite3 PostgreSQL::PostgreSQL)

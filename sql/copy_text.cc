@@ -23,7 +23,7 @@ void AppendCopyField(std::string_view text, std::string& out) {
 }
 
 std::string_view UnescapeCopyField(std::string_view field, std::string& storage) {
-  if (field.find('\\') == std::string_view::npos) return field;
+  if (!field.contains('\\')) return field;
   storage.clear();
   for (size_t i = 0; i < field.size(); ++i) {
     const bool escaped = field[i] == '\\' && i + 1 < field.size();

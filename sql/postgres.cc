@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <libpq-fe.h>
@@ -43,15 +42,15 @@ auto ParseUrl(const std::string& url) {
 
 Status ConnectFailure(PGconn* connection, const std::string& url) {
   const std::string reason = OneLine(PQerrorMessage(connection));
-  if (PQconnectionNeedsPassword(connection) == 1 || absl::StrContains(reason, "password authentication failed")) {
+  if (PQconnectionNeedsPassword(connection) == 1 || reason.contains("password authentication failed")) {
     return Error(StatusCode::kPermissionDenied,
                  "PostgreSQL did not accept the password for {}; correct it in the URL, PGPASSWORD or ~/.pgpass",
                  DescribeUrl(url));
   }
   // A server that answers a ping has turned us away, and will again unless it is only full.
-  const bool refused = PQping(url.c_str()) == PQPING_OK && absl::StrContains(reason, "FATAL") &&
-                       !absl::StrContains(reason, "the database system is") && !absl::StrContains(reason, "too many") &&
-                       !absl::StrContains(reason, "slots are reserved");
+  const bool refused = PQping(url.c_str()) == PQPING_OK && reason.contains("FATAL") &&
+                       !reason.contains("the database system is") && !reason.contains("too many") &&
+                       !reason.contains("slots are reserved");
   return Error(refused ? StatusCode::kFailedPrecondition : StatusCode::kUnavailable, "cannot connect to {}: {}",
                DescribeUrl(url), reason);
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/strings/match.h>
-
 #include "platform/text.h"
 
 namespace dbe::sqlite {
@@ -10,7 +8,7 @@ enum class Affinity { kInteger, kText, kBlob, kReal, kNumeric };
 
 // How SQLite converts what is stored in a column of this declared type.
 inline Affinity AffinityOf(std::string_view declared) {
-  const auto has = [lower = Lower(declared)](const char* part) { return absl::StrContains(lower, part); };
+  const auto has = [lower = Lower(declared)](const char* part) { return lower.contains(part); };
   if (has("int")) return Affinity::kInteger;
   if (has("char") || has("clob") || has("text")) return Affinity::kText;
   if (has("blob") || declared.empty()) return Affinity::kBlob;

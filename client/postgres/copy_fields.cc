@@ -22,7 +22,7 @@ std::string_view StorableText(const Cell& cell, std::string& storage) {
     AppendPostgresText(Cell::Bytes(Tag::kBytes, cell.bytes), storage);
     return storage;
   }
-  if (cell.bytes.find('\0') == std::string_view::npos) return cell.bytes;
+  if (!cell.bytes.contains('\0')) return cell.bytes;
   return storage = absl::StrReplaceAll(Absl(cell.bytes), {{absl::string_view("\0", 1), "\u2400"}});
 }
 

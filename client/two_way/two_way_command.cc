@@ -1,5 +1,4 @@
 // dbclient sync --two-way, and dbclient revisions.
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -213,7 +212,7 @@ Status ListRevisions(const std::string& source, const std::string& to, const std
                                             "OR $2 = '' AND kind <> 'echo') ORDER BY logged_at, origin_time",
                                             columns),
                                 {Lower(source), Lower(kind)});
-  if (!rows.ok() && absl::StrContains(rows.status().message(), "_dbenterprise_revisions"))
+  if (!rows.ok() && Message(rows.status()).contains("_dbenterprise_revisions"))
     return Refused("the target has no revision log; `sync --two-way` makes one");
   DBE_TRY(rows.status());
   JsonLines out;

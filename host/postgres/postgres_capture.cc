@@ -1,6 +1,5 @@
 #include "host/postgres/postgres_capture.h"
 
-#include <absl/strings/match.h>
 #include <absl/time/clock.h>
 
 #include <algorithm>
@@ -93,7 +92,7 @@ class PostgresCapture final : public Capture {
   // The server cannot decode what was written while the publication had another name, even once it has ours again.
   Status Step(absl::Duration patience) {
     Status status = reader_.Step(patience);
-    if (!absl::StrContains(status.message(), fmt::format(R"(publication "{}" does not exist)", publication_.name())))
+    if (!Message(status).contains(fmt::format(R"(publication "{}" does not exist)", publication_.name())))
       return status;
     return Gap(source_.name, "the publication was gone or renamed when an update was written");
   }

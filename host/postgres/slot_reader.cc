@@ -1,7 +1,6 @@
 #include "host/postgres/slot_reader.h"
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/match.h>
 #include <absl/time/clock.h>
 
 #include <numeric>
@@ -161,7 +160,7 @@ Status SlotReader::PeekTowards(Lsn goal) {
   DBE_TRY(peeker_->StartCopyOut(PeekStatement(slot_, first_end)));
   Status status = FinishPeek(*peeker_, first_end);
   if (status.ok() && ahead.ok()) status = FinishPeek(*ahead, second_end);
-  return absl::StrContains(status.message(), "temp_file_limit") ? StreamExactlyTo(second_end) : status;
+  return Message(status).contains("temp_file_limit") ? StreamExactlyTo(second_end) : status;
 }
 
 // A stream needs no temporary file for its result.

@@ -41,7 +41,8 @@ enter() {
 configure() {
   cmake -S . -B out -G Ninja --toolchain "$HERE/toolchain.cmake" -DCMAKE_FIND_ROOT_PATH="$PREFIX" \
     -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_STANDARD=17 -DBUILD_SHARED_LIBS=OFF \
-    -DCMAKE_C_FLAGS_RELEASE='-O2 -DNDEBUG -w' -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG -w' -DBUILD_TESTING=OFF "$@"
+    -DCMAKE_C_FLAGS_RELEASE='-O2 -DNDEBUG -w' -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG -w' -DBUILD_TESTING=OFF \
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 "$@" # Some ask for an older CMake than it still imitates.
 }
 
 with_cmake() {

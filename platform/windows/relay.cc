@@ -55,8 +55,7 @@ class RelayedConnection final : public Connection, public std::enable_shared_fro
  private:
   void Connect(int port) {
     Failure failure;
-    if (open_)
-      outer_.assign(peer().host.find(':') == std::string::npos ? tcp::v4() : tcp::v6(), accepted_.get(), failure);
+    if (open_) outer_.assign(peer().host.contains(':') ? tcp::v6() : tcp::v4(), accepted_.get(), failure);
     if (!outer_.is_open()) return Close();
     accepted_.Release();
     inner_.async_connect({asio::ip::address_v4::loopback(), static_cast<uint16_t>(port)},

@@ -16,7 +16,7 @@ PROBE = [sys.executable, ROOT / "tests/client/python_probe.py"]
 
 
 def as_client(site):
-    environment = {"DBENTERPRISE_KEY": site.owner_token(), "PYTHONPATH": str(ROOT / "build/python")}
+    environment = {"DBENTERPRISE_KEY": site.owner_token()}
     return {"cwd": site.folder, "env": site.env | environment}
 
 
@@ -47,7 +47,9 @@ def test_python_gets_each_update_once_across_kills(site, postgres_shop, method):
     try:
         with writing(
             postgres_shop,
-            lambda n: f"{orders.churn(n)}; INSERT INTO notes SELECT g, repeat('é', g) FROM generate_series(1, {n % 9}) g",
+            lambda n: (
+                f"{orders.churn(n)}; INSERT INTO notes SELECT g, repeat('é', g) FROM generate_series(1, {n % 9}) g"
+            ),
         ):
             for _ in range(3):
                 seen = len(lines())

@@ -254,8 +254,10 @@ def test_migration(reader, site, postgres_shop, postgres_replica):
     syncs = reader.shells[-1]
     for database in (old, new):
         wait_for(
-            lambda database=database: database.rows("SELECT FROM pg_class WHERE relname = '_dbenterprise_two_way'")
-            and database.rows("SELECT FROM _dbenterprise_two_way")
+            lambda database=database: (
+                database.rows("SELECT FROM pg_class WHERE relname = '_dbenterprise_two_way'")
+                and database.rows("SELECT FROM _dbenterprise_two_way")
+            )
         )
     orders.insert(old, 2)
     orders.insert(new, 3)

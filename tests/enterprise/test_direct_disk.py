@@ -36,9 +36,11 @@ def test_direct_disk_and_grpc_cache_the_same(site, make_site, any_shop):
     expected = site.tail("shop")
     for far, way in zip(fars, ways.values(), strict=True):
         wait_for(
-            lambda far=far, way=way: far.attempt("dbclient", "describe", "shop").returncode == 0
-            and far.tail("shop") == expected
-            and reads_by(far) == way,
+            lambda far=far, way=way: (
+                far.attempt("dbclient", "describe", "shop").returncode == 0
+                and far.tail("shop") == expected
+                and reads_by(far) == way
+            ),
             way,
         )
     assert "reads its upstream by direct disk" in site.run("dbenterprise", "status")

@@ -3,7 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 void dbe::Fuzz(const std::string& input) {
-  if (input.find("file:") != std::string::npos) return;  // It would be read.
+  if (input.contains("file:")) return;  // It would be read.
   const Status status = ParseConfig(input, "/nowhere/dbenterprise.toml").status();
   DBE_CHECK(status.ok() || absl::IsInvalidArgument(status), "{}", status.ToString());
 }

@@ -13,8 +13,8 @@ inline void FuzzLayout(const std::string& file_name, const std::string& input) {
   RecordOptions options = {.layout = file_name,
                            .encoding = input.size() % 3 == 0 ? "ascii" : "",
                            .record_format = std::array{"fixed", "rdw", "bdw", "lines"}[data.size() % 4]};
-  if (input.find("CHOICE") != std::string::npos) options.when = {{"choice", "k = 1"}};
-  if (input.find("ROWS") != std::string::npos) options.children = {"*"};
+  if (input.contains("CHOICE")) options.when = {{"choice", "k = 1"}};
+  if (input.contains("ROWS")) options.children = {"*"};
   static const File file = *File::Open("fuzzed-records", File::Mode::kWrite);
   DBE_CHECK(file.WriteAt(0, data).ok(), "{} bytes", data.size());
   for (const auto purpose :

@@ -63,8 +63,8 @@ def test_on_close_runs_once_a_file_without_a_shell(site, shop):
     script.write_text('#!/bin/sh\necho "$1|$2|$3|$(basename "$4")" >> closed.txt\n')
     script.chmod(0o755)
     director = site.launch(shop, host='on_close = ["./closed.sh", "$HOME; x"]')
-    calls = (
-        lambda: (site.folder / "closed.txt").read_text().splitlines() if (site.folder / "closed.txt").exists() else []
+    calls = lambda: (
+        (site.folder / "closed.txt").read_text().splitlines() if (site.folder / "closed.txt").exists() else []
     )
     orders.fill_files(site, shop, 2)
     wait_for(lambda: len(calls()) == 2)

@@ -226,8 +226,10 @@ def test_what_moves_data_keeps_it_private_and_shows_no_secret(site, postgres_sho
     shown += site.run("dbenterprise", "export", "west", "--extract", "--to", "west.export")
     shown += site.fail(1, "dbclient", "sync", "shop", "--to", postgres_replica.url, "--two-way", "--once")
     wait_for(
-        lambda: list((site.folder / "away").glob("*/*.audit"))
-        and postgres_replica.rows("SELECT FROM pg_class WHERE relname = 'orders'")
+        lambda: (
+            list((site.folder / "away").glob("*/*.audit"))
+            and postgres_replica.rows("SELECT FROM pg_class WHERE relname = 'orders'")
+        )
     )
     shown += site.run("dbenterprise", "status", "--json") + site.run("enumdisk", "--json", ".") + site.logs()
     shown += "".join(json.dumps(console.call(call)) for call in ("status", "settings", "log")) + str(console.metrics())

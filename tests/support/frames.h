@@ -14,7 +14,7 @@ namespace dbe {
 MATCHER(IsOk, "") { return arg.ok(); }
 MATCHER_P2(FailsWith, code, text, "") {
   *result_listener << arg.ToString();
-  return arg.code() == code && Message(arg).find(text) != std::string::npos;
+  return arg.code() == code && Message(arg).contains(text);
 }
 
 inline LayoutPtr NumbersLayout() {

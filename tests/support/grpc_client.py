@@ -1,7 +1,9 @@
 """A client made from the .proto files alone, with gRPC's default limits."""
 
+import atexit
 import functools
 import importlib
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,11 +15,18 @@ PROTO = Path(__file__).resolve().parents[2] / "proto"
 
 
 @functools.cache
+def generated():
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROTO}", f"--python_out={folder}"]
+    subprocess.run([*protoc, *PROTO.rglob("*.proto")], check=True)
+    Path(folder, "dbenterprise/__init__.py").touch()  # Or the installed client would be found instead.
+    sys.path.insert(0, folder)
+    return "dbenterprise.v1"
+
+
 def messages(name="replication"):
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["protoc", "-I", PROTO, f"--python_out={folder}", *PROTO.rglob("*.proto")], check=True)
-        sys.path.insert(0, folder)
-        return importlib.import_module(f"dbenterprise.v1.{name}_pb2")
+    return importlib.import_module(f"{generated()}.{name}_pb2")
 
 
 class Client:

@@ -13,7 +13,7 @@ from dbenterprise import protocol
 from dbenterprise.events import Checkpoint, Layout, Location, Position, Table, Update
 from dbenterprise.rows import RowDecoder
 
-Start = Position | Literal["clone", "earliest", "latest"]
+type Start = Position | Literal["clone", "earliest", "latest"]
 
 ACKNOWLEDGE_SECONDS = 2
 CALL_SECONDS = 600
@@ -154,7 +154,7 @@ class Client:
                 _log.warning("%s; trying again", error.details())
                 time.sleep(0.5)
 
-    def _stream(self, reading: _Reading, method: str, **fields: Any) -> Generator[Any, None, None]:
+    def _stream(self, reading: _Reading, method: str, **fields: Any) -> Generator[Any]:
         layouts: dict[int, Layout] = {}
         decoder = reading.make_decoder(layouts)
         stream = self._call(method, f"{method}Request", "Delivery", **reading.request, **fields)

@@ -26,7 +26,7 @@ _USUAL_TAGS = {
 
 def decode_words(stored: Any, count: int) -> Any:
     planes = np.frombuffer(stored.planes, np.uint8).reshape(-1, count or 1)
-    words = np.zeros((count, 8), np.uint8)
+    words: np.ndarray = np.zeros((count, 8), np.uint8)
     for number, plane in enumerate(planes):
         words[:, number] = plane
     return words.view("<i8").ravel() + np.int64(stored.base)
@@ -117,7 +117,7 @@ def decode_column(stored: Any, rows: int, type_name: str) -> tuple[Any, Any]:
         count = int(cell_of_row[-1]) + 1
     tags = np.frombuffer(stored.tags, np.uint8)
     words = decode_words(stored.words, count)
-    valid = None
+    valid: np.ndarray | None = None
     tag = int(tags.max(initial=0))
     if tags.min(initial=INTEGER) <= NOT_SENT:
         valid = np.broadcast_to(tags > NOT_SENT, count)

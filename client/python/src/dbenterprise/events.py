@@ -16,7 +16,7 @@ class Location(NamedTuple):
     part: int = 0
 
     @classmethod
-    def from_message(cls, message: Any) -> "Location":
+    def from_message(cls, message: Any) -> Location:
         return cls(message.afn, message.absn, message.index, message.part)
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Position:
     location: Location
 
     @classmethod
-    def parse(cls, text: str) -> "Position":
+    def parse(cls, text: str) -> Position:
         lineage, fingerprint, location = text.split("/")
         return cls(lineage, fingerprint, Location(*map(int, location.split(":"))))
 
@@ -52,7 +52,7 @@ class Layout:
     awaits_reload: bool
 
     @classmethod
-    def from_message(cls, message: Any) -> "Layout":
+    def from_message(cls, message: Any) -> Layout:
         columns = {column.name: protocol.type_name(column) for column in message.columns}
         return cls(message.dataset, columns, tuple(message.columns[i].name for i in message.key), message.awaits_reload)
 
@@ -76,7 +76,7 @@ class Table:
     """One data set's updates from one frame, a row for each: `sequence`, `type`, `before` and `after`."""
 
     layout: Layout
-    updates: "pyarrow.Table"
+    updates: pyarrow.Table
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from dbenterprise.protocol import UPDATE_TYPES
 
 def _time(text: str) -> Any:
     """What Python's types cannot hold, such as infinity, stays text."""
+    if text.startswith("24:"):  # It would be read as 00:00.
+        return text
     kind: Any = datetime.datetime if "T" in text else datetime.time if ":" in text else datetime.date
     try:
         return kind.fromisoformat(text)
