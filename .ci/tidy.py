@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each source whose result is not cached.
+"""Runs clang-tidy on each source, or unit of several, whose result is not cached.
 
 Usage: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER [WORD THAT THE PATH MUST HOLD]
 """
@@ -49,9 +49,13 @@ def main() -> int:
 
     entries = json.loads((build / "compile_commands.json").read_text())
     word = "".join(sys.argv[4:])
-    entries = [entry for entry in entries if entry["file"].endswith(".cc") and word in entry["file"][len(str(ROOT)) :]]
+
+    def is_wanted(file: Path) -> bool:
+        ours = file.parent.name == "Unity" or (file.suffix == ".cc" and build not in file.parents)
+        return ours and word in str(file.relative_to(ROOT))
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(check, [entry for entry in entries if build not in Path(entry["file"]).parents]))
+        results = list(pool.map(check, [entry for entry in entries if is_wanted(Path(entry["file"]))]))
     return 0 if all(results) else 1
 
 

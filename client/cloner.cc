@@ -83,7 +83,7 @@ Status Stager::Commit(const Position& /*position*/) {
 }
 
 Status CheckLineage(const Target& target, const Identity& offered) {
-  const std::optional<Position> held = target.position();
+  const std::optional<Position>& held = target.position();
   if (!held || held->identity.lineage == offered.lineage) return Ok();
   return Refused("{}, with --clone", Message(CheckIdentity(held->identity, offered)));
 }

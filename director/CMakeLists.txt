@@ -13,3 +13,4 @@ file(CONFIGURE OUTPUT web_files.cc @ONLY CONTENT [[
 std::vector<dbe::WebFile> dbe::WebFiles() { return {@entries@}; }
 ]])
 target_sources(dbe_director PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_files.cc)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/web_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

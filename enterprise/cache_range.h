@@ -9,6 +9,8 @@
 
 namespace dbe {
 
+inline constexpr Location kNoEnd = {.afn = UINT32_MAX};
+
 struct AfnRange {
   uint32_t first = 0;
   uint32_t last = UINT32_MAX;

@@ -21,7 +21,6 @@ constexpr absl::Duration kReviewInterval = absl::Seconds(5);
 constexpr absl::Duration kLongestUnpublished = absl::Milliseconds(25);
 constexpr StatusCode kMendingDue = StatusCode::kAlreadyExists;
 constexpr int kMostMendingPasses = 3;
-constexpr Location kNoEnd = {.afn = UINT32_MAX};
 constexpr char kImagesDroppedNote[] = "before-images dropped";
 
 bool SameLayouts(const LayoutList& a, const LayoutList& b) {

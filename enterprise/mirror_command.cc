@@ -23,7 +23,6 @@ namespace {
 
 constexpr absl::Duration kLongestUnsynced = absl::Milliseconds(100);
 constexpr absl::Duration kAcknowledgeInterval = absl::Seconds(1);
-constexpr Location kNoEnd = {.afn = UINT32_MAX};
 
 class Mirror {
  public:

@@ -13,8 +13,8 @@
 namespace dbe {
 namespace {
 
-constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
-constexpr absl::Duration kRetryInterval = absl::Seconds(1);
+constexpr absl::Duration kDutyInterval = absl::Milliseconds(100);
+constexpr absl::Duration kDutyRetryInterval = absl::Seconds(1);
 
 constexpr absl::Duration kHeldLogInterval = absl::Seconds(10);
 constexpr char kOnClose[] = "on_close";
@@ -49,7 +49,7 @@ std::jthread AfterEachClose(const HostSourceConfig& source, const std::string& n
   StartDuty(folder, note).IgnoreError();
   return std::jthread([folder, note, &fault, duty = std::move(duty)](const std::stop_token& stop) {
     uint32_t seen = 0;
-    while (SleepUnlessStopped(stop, fault.status().ok() ? kLookInterval : kRetryInterval)) {
+    while (SleepUnlessStopped(stop, fault.status().ok() ? kDutyInterval : kDutyRetryInterval)) {
       const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
       if (closed == seen) continue;
       const Status status = DoDuty(folder, note, duty, closed, stop);
@@ -97,7 +97,7 @@ void WatchHeldLog(const HostSourceConfig& source, const Engine& engine, Fault& f
     fault.Set(
         over ? Refused("the database holds back more than {} of log for us", FormatBytes(source.held_log_alarm_bytes))
              : Ok());
-  } while (SleepUnlessStopped(stop, fault.status().ok() ? kHeldLogInterval : kRetryInterval));
+  } while (SleepUnlessStopped(stop, fault.status().ok() ? kHeldLogInterval : kDutyRetryInterval));
 }
 
 void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token& stop) {
@@ -105,7 +105,7 @@ void Retain(const HostSourceConfig& source, Fault& fault, const std::stop_token&
 
   uint32_t seen = 0;
   absl::Time last;
-  while (SleepUnlessStopped(stop, kLookInterval)) {
+  while (SleepUnlessStopped(stop, kDutyInterval)) {
     const uint32_t closed = NewestClosed(folder.ReadTip().value_or(std::nullopt));
     if (std::exchange(seen, closed) == closed && absl::Now() - last < RetentionInterval(source.retention)) continue;
     last = absl::Now();

@@ -8,7 +8,7 @@
 namespace dbe {
 namespace {
 
-constexpr absl::Duration kLockPatience = absl::Seconds(3);
+constexpr absl::Duration kTrailPatience = absl::Seconds(3);
 
 void Show(const Plan& plan, const Engine& engine, bool dry_run) {
   if (!plan.statements.empty())
@@ -19,7 +19,7 @@ void Show(const Plan& plan, const Engine& engine, bool dry_run) {
 
 // A running host lets go of a source while it cannot capture it.
 StatusOr<File> LockTrail(const TrailFolder& folder) {
-  StatusOr<File> lock = LockFile(folder.TipFile(), kLockPatience);
+  StatusOr<File> lock = LockFile(folder.TipFile(), kTrailPatience);
   if (absl::IsAborted(lock.status()))
     return Refused("dbserver is capturing this source; stop it first, with `dbenterprise quit` if a director runs it");
   return lock;
@@ -51,7 +51,7 @@ Status Prepare(const Config& config, const HostSourceConfig& source, bool dry_ru
     // What is left of an earlier lineage may be too damaged to open.
     DBE_TRY(folder.RemoveAll());
     DBE_ASSIGN(const std::unique_ptr<TrailWriter> writer,
-               TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kLockPatience));
+               TrailWriter::Open(folder, TrailWriter::Repacking::kNever, kTrailPatience));
     DBE_TRY(Journal::Start(*writer, lineage, plan.capture_state, plan.tables));
     for (const auto& [name, value] : plan.notes) DBE_TRY(writer->catalog().SetNote(name, value));
   }

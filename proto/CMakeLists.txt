@@ -16,6 +16,7 @@ add_custom_target(dbe_proto_sources DEPENDS ${generated})
 
 list(FILTER generated EXCLUDE REGEX "(audit|storage|record_files|console)\\.grpc")  # They have no service.
 add_library(dbe_proto STATIC ${generated})
+set_target_properties(dbe_proto PROPERTIES UNITY_BUILD OFF)
 add_dependencies(dbe_proto dbe_proto_sources)
 target_include_directories(dbe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(dbe_proto PUBLIC protobuf::libprotobuf PkgConfig::GRPC)

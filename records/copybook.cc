@@ -60,9 +60,9 @@ int DigitsIn(int bytes, bool is_signed) {
 
 int RoundUp(int value, int unit) { return (value + unit - 1) / unit * unit; }
 
-class Compiler {
+class CopybookCompiler {
  public:
-  Compiler(const LayoutText& code, const CobolPlatform& platform) : code_(code), platform_(platform) {}
+  CopybookCompiler(const LayoutText& code, const CobolPlatform& platform) : code_(code), platform_(platform) {}
 
   StatusOr<RecordDescription> Run(const Syntax& tree) {
     for (const Syntax& entry : tree.children) {
@@ -260,7 +260,7 @@ StatusOr<RecordDescription> ReadCopybook(const std::string& file, std::string_vi
                                          const CobolPlatform& platform) {
   std::optional<LayoutText> code;
   DBE_ASSIGN(const Syntax tree, ParseCopybookSyntax(file, text, code));
-  return Compiler(*code, platform).Run(tree);
+  return CopybookCompiler(*code, platform).Run(tree);
 }
 
 }  // namespace dbe

@@ -51,9 +51,9 @@ std::string Translated(std::string_view condition) {
   return sql;
 }
 
-class Compiler {
+class DasdlCompiler {
  public:
-  explicit Compiler(const LayoutText& code) : code_(code) {}
+  explicit DasdlCompiler(const LayoutText& code) : code_(code) {}
 
   StatusOr<std::vector<RecordDescription>> Run(const Syntax& tree, const std::string& logical_database) {
     Collect(tree);
@@ -204,7 +204,7 @@ StatusOr<std::vector<RecordDescription>> ReadDasdl(const std::string& file, std:
                                                    const std::string& logical_database) {
   LayoutText code(file);
   DBE_ASSIGN(const Syntax tree, ParseDasdlSyntax(text, code));
-  return Compiler(code).Run(tree, logical_database);
+  return DasdlCompiler(code).Run(tree, logical_database);
 }
 
 }  // namespace dbe

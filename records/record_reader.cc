@@ -10,17 +10,17 @@
 namespace dbe {
 namespace {
 
-using Kind = RecordFormat::Kind;
+using Framing = RecordFormat::Kind;
 
 // Small enough that a batch's records stay in the processor's cache while each item is read from all of them.
 constexpr size_t kBatchBytes = 256 << 10;
-constexpr size_t kWordBytes = 4;
+constexpr size_t kDescriptorBytes = 4;
 constexpr size_t kLongestDescribed = 1 << 16;
 
 // With its descriptor word; 0 if that is none.
 size_t DescribedSize(std::string_view word, bool counts_itself) {
-  const size_t size = ReadBigEndian<uint16_t>(word) + (counts_itself ? 0 : kWordBytes);
-  return ReadBigEndian<uint16_t>(word.substr(2)) == 0 && size >= kWordBytes ? size : 0;
+  const size_t size = ReadBigEndian<uint16_t>(word) + (counts_itself ? 0 : kDescriptorBytes);
+  return ReadBigEndian<uint16_t>(word.substr(2)) == 0 && size >= kDescriptorBytes ? size : 0;
 }
 
 }  // namespace
@@ -31,9 +31,9 @@ Status RecordReader::Problem(std::string_view what) const {
 
 Status RecordReader::Fill(size_t most) {
   // Room for the longest record, so that a batch is never empty for want of bytes.
-  const size_t wanted = format_.kind == Kind::kFixed
+  const size_t wanted = format_.kind == Framing::kFixed
                             ? most * format_.bytes
-                            : kBatchBytes + (std::max(2 * format_.bytes, kLongestDescribed) + 2 * kWordBytes);
+                            : kBatchBytes + (std::max(2 * format_.bytes, kLongestDescribed) + 2 * kDescriptorBytes);
   buffer_offset_ = progress_.bytes;
   const size_t size = std::min<uint64_t>(wanted, end_ - buffer_offset_);
   storage_.resize(size + 2 * kRecordSlackBytes);
@@ -51,9 +51,9 @@ Status RecordReader::DetectLengthConvention() {
   const auto fit = [&](bool counts_itself) {
     size_t at = 0;
     size_t words = 0;
-    for (size_t size = 0; at + kWordBytes <= start.size(); at += size, ++words) {
+    for (size_t size = 0; at + kDescriptorBytes <= start.size(); at += size, ++words) {
       size = DescribedSize(std::string_view(start).substr(at), counts_itself);
-      if (size == 0 || size > format_.bytes + kWordBytes) return std::tuple(false, false, words);
+      if (size == 0 || size > format_.bytes + kDescriptorBytes) return std::tuple(false, false, words);
     }
     return std::tuple(true, at == end_, words);
   };
@@ -73,15 +73,15 @@ Status RecordReader::Add(std::string_view bytes) {
 }
 
 StatusOr<size_t> RecordReader::CutDescribed(std::string_view rest) {
-  if (rest.size() < kWordBytes) return 0;
+  if (rest.size() < kDescriptorBytes) return 0;
   const size_t size = DescribedSize(rest, format_.length_counts_itself.value_or(true));
   if (size == 0) {
     return Problem(
         fmt::format("{} is not a record descriptor word; check the record format. Spanned records are not read",
-                    absl::BytesToHexString(Absl(rest.substr(0, kWordBytes)))));
+                    absl::BytesToHexString(Absl(rest.substr(0, kDescriptorBytes)))));
   }
   if (size > rest.size()) return 0;
-  DBE_TRY(Add(rest.substr(kWordBytes, size - kWordBytes)));
+  DBE_TRY(Add(rest.substr(kDescriptorBytes, size - kDescriptorBytes)));
   return size;
 }
 
@@ -92,15 +92,15 @@ StatusOr<size_t> RecordReader::CutBlocked(std::string_view rest) {
     block_left_ -= size;
     return size;
   }
-  if (rest.size() < kWordBytes) return 0;
+  if (rest.size() < kDescriptorBytes) return 0;
   constexpr size_t kLargeBlock = size_t{1} << 31;
   const size_t word = ReadBigEndian<uint32_t>(rest);
   const size_t size = word >= kLargeBlock ? word - kLargeBlock : DescribedSize(rest, /*counts_itself=*/true);
-  if (size < kWordBytes)
+  if (size < kDescriptorBytes)
     return Problem(fmt::format("{:08x} is not a block descriptor word; check the record format", word));
   if (size > end_ - progress_.bytes) return 0;
-  block_left_ = size - kWordBytes;
-  return kWordBytes;
+  block_left_ = size - kDescriptorBytes;
+  return kDescriptorBytes;
 }
 
 StatusOr<size_t> RecordReader::CutLine(std::string_view rest) {
@@ -127,13 +127,13 @@ StatusOr<size_t> RecordReader::CutLine(std::string_view rest) {
 
 StatusOr<size_t> RecordReader::Cut(std::string_view rest, size_t most) {
   switch (format_.kind) {
-    case Kind::kRdw:
+    case Framing::kRdw:
       return CutDescribed(rest);
-    case Kind::kBdw:
+    case Framing::kBdw:
       return CutBlocked(rest);
-    case Kind::kLines:
+    case Framing::kLines:
       return CutLine(rest);
-    case Kind::kFixed:
+    case Framing::kFixed:
       break;
   }
   const size_t count = std::min(rest.size() / format_.bytes, most - records_.size());
@@ -143,13 +143,13 @@ StatusOr<size_t> RecordReader::Cut(std::string_view rest, size_t most) {
 }
 
 StatusOr<std::span<const RawRecord>> RecordReader::Next(size_t most) {
-  if (format_.kind == Kind::kRdw && !format_.length_counts_itself) DBE_TRY(DetectLengthConvention());
+  if (format_.kind == Framing::kRdw && !format_.length_counts_itself) DBE_TRY(DetectLengthConvention());
   if (!format_.lines_as_they_are)
     most = std::clamp<size_t>(kBatchBytes / format_.bytes, std::min<size_t>(most, 16), most);
 
   records_.clear();
   padded_.assign(kRecordSlackBytes, 0);
-  if (format_.kind == Kind::kLines && !format_.lines_as_they_are)
+  if (format_.kind == Framing::kLines && !format_.lines_as_they_are)
     padded_.reserve(most * format_.bytes + 2 * kRecordSlackBytes);  // Records view it.
   for (bool fresh = false; records_.size() < most;) {
     const std::string_view rest =
@@ -166,13 +166,13 @@ StatusOr<std::span<const RawRecord>> RecordReader::Next(size_t most) {
 }
 
 Status RecordReader::CheckEnd() const {
-  if (format_.kind == Kind::kFixed && end_ % format_.bytes != 0) {
+  if (format_.kind == Framing::kFixed && end_ % format_.bytes != 0) {
     return Refused(
         "{} has {} bytes, which is no multiple of the layout's {} bytes a record ({} over); check the layout and the "
         "record format",
         file_.path().string(), end_, format_.bytes, end_ % format_.bytes);
   }
-  if (format_.kind == Kind::kFixed || progress_.bytes == end_) return Ok();
+  if (format_.kind == Framing::kFixed || progress_.bytes == end_) return Ok();
   return Problem(
       fmt::format("the file ends inside it, at {} bytes; the layout's records have up to {}", end_, format_.bytes));
 }

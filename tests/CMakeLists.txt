@@ -28,6 +28,7 @@ else()
   # Never built. It has clang-tidy check the fuzzers too.
   file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cc)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  set_target_properties(fuzz_sources PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(fuzz_sources PRIVATE dbe_client dbe_enterprise)
 endif()
 foreach(source ${fuzzers})

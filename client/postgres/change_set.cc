@@ -13,7 +13,6 @@ namespace dbe {
 namespace {
 
 using Change = ChangeSet::Change;
-using Table = ChangeSet::Table;
 
 constexpr size_t kFullSetChanges = 100'000;
 constexpr size_t kFullSetBytes = 12 << 20;
@@ -26,7 +25,7 @@ struct Net {
 };
 
 // `trusting` takes a create at its word that the key is new, which spares a delete.
-Net MergeByKey(const Table& table, std::span<const Change* const> changes, bool trusting) {
+Net MergeByKey(const ChangeSet::Table& table, std::span<const Change* const> changes, bool trusting) {
   struct Fate {
     std::string_view key;
     std::string_view row;  // Empty if it ends deleted.
@@ -74,7 +73,7 @@ Net MergeAsBag(std::span<const Change* const> changes) {
   return net;
 }
 
-Net Merge(const Table& table, std::span<const Change* const> changes, bool trusting) {
+Net Merge(const ChangeSet::Table& table, std::span<const Change* const> changes, bool trusting) {
   const bool only_adds = std::ranges::none_of(changes, [](const Change* change) { return HasBefore(change->type); });
   if (!only_adds || (!table.key.empty() && (!trusting || table.in_place)))
     return table.key.empty() ? MergeAsBag(changes) : MergeByKey(table, changes, trusting);
@@ -111,7 +110,7 @@ std::string RowsQuery(const std::vector<const TargetColumn*>& columns, std::span
   return "SELECT " + absl::StrJoin(values, ", ");
 }
 
-std::vector<const TargetColumn*> ColumnsWhere(const Table& table, bool annotations_too) {
+std::vector<const TargetColumn*> ColumnsWhere(const ChangeSet::Table& table, bool annotations_too) {
   std::vector<const TargetColumn*> columns;
   for (const TargetColumn& column : table.columns) {
     if (annotations_too || !column.annotation) columns.push_back(&column);
@@ -120,7 +119,7 @@ std::vector<const TargetColumn*> ColumnsWhere(const Table& table, bool annotatio
 }
 
 // The condition on `t` for the rows to delete.
-std::string Gone(const Table& table, const Net& net, Steps& steps) {
+std::string Gone(const ChangeSet::Table& table, const Net& net, Steps& steps) {
   if (net.old_rows.empty()) return "false";
   if (!table.key.empty()) {
     std::vector<const TargetColumn*> key;
@@ -153,7 +152,7 @@ std::string Gone(const Table& table, const Net& net, Steps& steps) {
 }
 
 // Binary fields would be misread, perhaps silently, if someone had given a column another type.
-Status CheckTypes(const postgres::Connection& connection, const Table& table) {
+Status CheckTypes(const postgres::Connection& connection, const ChangeSet::Table& table) {
   DBE_ASSIGN(const postgres::Row types,
              connection.QueryRow(fmt::format(
                  "SELECT array_to_string(ARRAY[{}]::text[], ', ') FROM (SELECT) one LEFT JOIN {} t ON false",
@@ -161,7 +160,8 @@ Status CheckTypes(const postgres::Connection& connection, const Table& table) {
   return types[0] == table.Each("{2}") ? Ok() : Unavailable("{} was altered at the target", table.name);
 }
 
-Status Copy(const postgres::Connection& connection, const Table& table, std::span<const std::string_view> rows) {
+Status Copy(const postgres::Connection& connection, const ChangeSet::Table& table,
+            std::span<const std::string_view> rows) {
   if (table.binary) DBE_TRY(CheckTypes(connection, table));
   std::string data(table.binary ? BinaryRowFormat::kHeader : "");
   for (const std::string_view row : rows) data += row;
@@ -173,8 +173,8 @@ Status Copy(const postgres::Connection& connection, const Table& table, std::spa
 
 Status ApplyAtOnce(const postgres::Connection& connection, std::span<const Change> changes, bool trusting,
                    Steps steps) {
-  std::vector<std::pair<const Table*, std::vector<const Change*>>> by_table;
-  absl::flat_hash_map<const Table*, size_t> index;
+  std::vector<std::pair<const ChangeSet::Table*, std::vector<const Change*>>> by_table;
+  absl::flat_hash_map<const ChangeSet::Table*, size_t> index;
   for (const Change& change : changes) {
     const auto [entry, added] = index.try_emplace(change.table, by_table.size());
     if (added) by_table.emplace_back(change.table, std::vector<const Change*>());

@@ -17,9 +17,7 @@
 namespace dbe {
 namespace {
 
-using Table = ChangeSet::Table;
-
-constexpr char kOwnTables[] = R"(
+constexpr char kOwnPostgresTables[] = R"(
   SELECT pg_advisory_xact_lock(hashtext('_dbenterprise_'));
   CREATE TABLE IF NOT EXISTS public._dbenterprise_position (
     source text PRIMARY KEY, lineage text NOT NULL, filter text NOT NULL, location text NOT NULL);
@@ -139,7 +137,7 @@ class PostgresStore final : public TableStore {
   Status Drop(const Place& place) override {
     DBE_TRY(AwaitBackground());
     const std::string name = QualifiedName(place, *place.layout);
-    changes_.Split([&](const Table& table) { return table.name == name; });
+    changes_.Split([&](const ChangeSet::Table& table) { return table.name == name; });
     return connection_.Run("DROP TABLE IF EXISTS " + name);
   }
 
@@ -155,7 +153,7 @@ class PostgresStore final : public TableStore {
   Status Install(const std::vector<Installation>& installations) override {
     DBE_TRY(AwaitBackground());
     // The tables that are updated in place keep their changes for the last statement, since they may refer to new rows.
-    DBE_TRY(changes_.Split([](const Table& table) { return !table.in_place; }).Apply(connection_));
+    DBE_TRY(changes_.Split([](const ChangeSet::Table& table) { return !table.in_place; }).Apply(connection_));
     Steps merges;
     for (const Installation& installation : installations)
       DBE_TRY(Within(installation.staged.layout->dataset(), Prepare(installation, merges)));
@@ -248,13 +246,13 @@ class PostgresStore final : public TableStore {
       // One set must not hold two descriptions of a table.
       DBE_TRY(table_ || store_.Holds(QualifiedName(place_, *place_.layout)) ? store_.Flush()
                                                                             : store_.AwaitBackground());
-      DBE_ASSIGN(Table table, store_.Describe(place_, *place_.layout));
+      DBE_ASSIGN(ChangeSet::Table table, store_.Describe(place_, *place_.layout));
       if (!table.exists || !table.missing.empty()) {
         return Refused("{0} is missing from the target, or lacks a column; run again with --clone-table {0}",
                        place_.layout->dataset());
       }
       if (!table.in_place) table.binary = BinaryRowFormat::For(table);
-      table_ = std::make_shared<Table>(std::move(table));
+      table_ = std::make_shared<ChangeSet::Table>(std::move(table));
       generation_ = store_.generation_;
       written_.clear();
       identity_.clear();
@@ -295,7 +293,7 @@ class PostgresStore final : public TableStore {
 
     PostgresStore& store_;
     const Place place_;
-    std::shared_ptr<Table> table_;
+    std::shared_ptr<ChangeSet::Table> table_;
     uint64_t generation_ = 0;
     std::vector<uint32_t> written_;
     std::vector<uint32_t> identity_;
@@ -310,17 +308,17 @@ class PostgresStore final : public TableStore {
     as_replica_ = connection_.Run("SET session_replication_role = replica").ok();
     DBE_TRY(connection_.Run("SET maintenance_work_mem = '256MB'; SET work_mem = '64MB'"));
     DBE_ASSIGN(const postgres::Row made, connection_.QueryRow("SELECT to_regclass('public._dbenterprise_datasets')"));
-    const Status status = made[0].empty() ? connection_.Run(kOwnTables) : Ok();
+    const Status status = made[0].empty() ? connection_.Run(kOwnPostgresTables) : Ok();
     if (!status.ok()) connection_ = postgres::Connection();
     return absl::IsFailedPrecondition(status)
                ? Refused("{}; the target's role needs: GRANT CREATE ON SCHEMA public", Message(status))
                : status;
   }
 
-  StatusOr<Table> Describe(const Place& place, const Layout& layout) const {
+  StatusOr<ChangeSet::Table> Describe(const Place& place, const Layout& layout) const {
     DBE_ASSIGN(TargetTable read, TargetTable::Read(connection_, place, layout));
     const bool in_place = (read.has_foreign_keys && !as_replica_) || (read.has_other_columns && !read.key.empty());
-    return Table{std::move(read), in_place};
+    return ChangeSet::Table{std::move(read), in_place};
   }
 
   // What the user's triggers do at the source is in the audit already.
@@ -334,12 +332,13 @@ class PostgresStore final : public TableStore {
   }
 
   // Keeps a table's description for as long as changes point to it.
-  Status Hold(const std::shared_ptr<Table>& table) {
+  Status Hold(const std::shared_ptr<ChangeSet::Table>& table) {
     return held_tables_.insert(table).second ? SuspendTriggers(*table) : Ok();
   }
 
   bool Holds(const std::string& name) const {
-    return std::ranges::any_of(held_tables_, [&](const std::shared_ptr<Table>& table) { return table->name == name; });
+    return std::ranges::any_of(held_tables_,
+                               [&](const std::shared_ptr<ChangeSet::Table>& table) { return table->name == name; });
   }
 
   void NoteSequenceValue(const std::string& sequence, int64_t value) {
@@ -388,8 +387,8 @@ class PostgresStore final : public TableStore {
   // Gives the real table the staged rows, or adds the steps that will.
   Status Prepare(const Installation& installation, Steps& merges) {
     const Layout& layout = *installation.staged.layout;
-    DBE_ASSIGN(const Table staged, Describe(installation.staged, layout));
-    DBE_ASSIGN(Table real, Describe(installation.real, layout));
+    DBE_ASSIGN(const ChangeSet::Table staged, Describe(installation.staged, layout));
+    DBE_ASSIGN(ChangeSet::Table real, Describe(installation.real, layout));
     Place place = installation.real;
     if (!real.exists) {
       rebuilt_.insert(real.name);
@@ -435,7 +434,7 @@ class PostgresStore final : public TableStore {
     Place place = installation.real;
     if (rebuilt_.erase(QualifiedName(place, layout)) > 0) place = {place.table, nullptr, Place::Kind::kOwn};
     DBE_TRY(ddl_.Constrain(place, layout));
-    DBE_ASSIGN(const Table real, Describe(place, layout));
+    DBE_ASSIGN(const ChangeSet::Table real, Describe(place, layout));
     for (const TargetColumn& column : real.columns) {
       if (column.sequence.empty() || TagOf(layout.columns(static_cast<int>(column.source)).type()) != Tag::kInteger)
         continue;
@@ -458,7 +457,7 @@ class PostgresStore final : public TableStore {
 
   // Of the open transaction.
   ChangeSet changes_;
-  absl::flat_hash_set<std::shared_ptr<Table>> held_tables_;
+  absl::flat_hash_set<std::shared_ptr<ChangeSet::Table>> held_tables_;
   std::set<std::pair<std::string, std::string>> suspended_;
   std::map<std::string, std::pair<int64_t, int64_t>> sequence_values_;  // The least and the greatest.
   std::set<std::string> rebuilt_;

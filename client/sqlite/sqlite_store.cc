@@ -16,7 +16,7 @@
 namespace dbe {
 namespace {
 
-constexpr char kOwnTables[] = R"(
+constexpr char kOwnSqliteTables[] = R"(
   CREATE TABLE IF NOT EXISTS _dbenterprise_position (
     source TEXT PRIMARY KEY, lineage TEXT NOT NULL, filter TEXT NOT NULL, location TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS _dbenterprise_datasets (
@@ -174,7 +174,7 @@ class SqliteStore final : public TableStore {
 
   // After a change of schema.
   Status Adapt() {
-    DBE_TRY(database_.Execute(kOwnTables));
+    DBE_TRY(database_.Execute(kOwnSqliteTables));
     return TwinCaptureTriggers(database_);
   }
 

@@ -14,7 +14,7 @@
 namespace dbe {
 namespace {
 
-std::string SqlType(const Layout& layout, const pb::Column& column) {
+std::string SqliteType(const Layout& layout, const pb::Column& column) {
   if (layout.engine() != "sqlite") return std::string(SqliteTypeFor(column.type()));
   // A declared type is the source's text; in quotes it has the same affinity and can only be a type.
   static const RE2 kPlain(
@@ -26,7 +26,7 @@ std::string SqlType(const Layout& layout, const pb::Column& column) {
 
 // All of a definition but the name.
 std::string Description(const Layout& layout, const pb::Column& column) {
-  std::string text = SqlType(layout, column);
+  std::string text = SqliteType(layout, column);
   if (layout.engine() != "sqlite") return text;
   if (column.has_sequence()) text += " PRIMARY KEY AUTOINCREMENT";
   if (column.not_null()) text += " NOT NULL";
@@ -125,7 +125,7 @@ bool SqliteTypeHolds(const std::string& type, const Layout& layout, const pb::Co
     return affinity == kInteger ? kNumeric : affinity;
   };
   const sqlite::Affinity affinity = stores_as(type);
-  return affinity == kBlob || affinity == stores_as(SqlType(layout, column)) ||
+  return affinity == kBlob || affinity == stores_as(SqliteType(layout, column)) ||
          (affinity == kReal && IsFloat(TagOf(column.type())));
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 // Under the usual deadlock_timeout, so that in a deadlock it is we who give way and not the application. Each statement
 // looks up a batch's keys, for which a scan of the table is never the better plan.
-constexpr char kSettings[] =
+constexpr char kPeerSettings[] =
     "SET lock_timeout = '300ms'; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET work_mem = "
     "'64MB'; SET search_path = public";
 
@@ -286,7 +286,7 @@ class PostgresPeer final : public Peer {
     if (connection_.alive()) return Ok();
     DBE_ASSIGN(connection_, postgres::Connection::Open(url_));
     as_replica_ = connection_.Run("SET session_replication_role = replica").ok();
-    return connection_.Run(kSettings);
+    return connection_.Run(kPeerSettings);
   }
 
   StatusOr<const Described*> Describe(const SharedTable& shared) {

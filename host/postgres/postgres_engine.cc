@@ -13,7 +13,7 @@ namespace dbe {
 namespace {
 
 constexpr int kOldestVersion = 15'0000;
-constexpr absl::Duration kLockPatience = absl::Milliseconds(500);
+constexpr absl::Duration kSetupLockPatience = absl::Milliseconds(500);
 constexpr int kLockAttempts = 30;
 
 // Each row is a statement that an administrator must run first.
@@ -38,10 +38,10 @@ constexpr char kCautions[] = R"(
 // Between attempts the application gets its turn at the table.
 Status RunPatiently(const postgres::Connection& connection, const std::vector<std::string>& transactions) {
   for (const std::string& statements : transactions) {
-    Status status = RunTransaction(connection, statements, kLockPatience);
+    Status status = RunTransaction(connection, statements, kSetupLockPatience);
     for (int attempt = 1; attempt < kLockAttempts && absl::IsAborted(status); ++attempt) {
-      absl::SleepFor(kLockPatience);
-      status = RunTransaction(connection, statements, kLockPatience);
+      absl::SleepFor(kSetupLockPatience);
+      status = RunTransaction(connection, statements, kSetupLockPatience);
     }
     if (absl::IsAborted(status))
       return Refused("something in the database stayed in the way; try again when it has ended. {}, in: {}",
