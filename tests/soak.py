@@ -29,7 +29,7 @@ def pytest(*words, **environment):
 
 def build(kind):
     folder = ROOT / "build" / kind
-    settings = [f"-DDBE_SANITIZE={SANITIZERS[kind]}", "-DCMAKE_BUILD_TYPE=None"]
+    settings = [f"-DDBE_SANITIZE={SANITIZERS[kind]}", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_UNITY_BUILD=ON"]
     assert run("cmake", "-S", ".", "-B", folder, "-G", "Ninja", "--log-level=ERROR", *settings)
     assert run("ninja", "--quiet", "-C", folder, "-j", str(os.cpu_count()))
     return folder / "bin"

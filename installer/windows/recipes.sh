@@ -61,6 +61,7 @@ build_boost() {
   enter boost1.74
   cp -r libs/*/include/boost libs/numeric/*/include/boost "$PREFIX/include"
   archive boost_filesystem "-I$PREFIX/include -DBOOST_FILESYSTEM_SOURCE" libs/filesystem/src/*.cpp
+  install -D -m 644 -t "$PREFIX/lib/cmake/Boost" "$HERE/BoostConfig.cmake"
 }
 
 build_googletest() {
