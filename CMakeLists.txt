@@ -38,6 +38,8 @@ if(WIN32)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include platform/windows/prelude.h>"
     "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move>")
   add_link_options($<IF:$<BOOL:${MINGW}>,LINKER:--stack=8388608,LINKER:/STACK:8388608>)
+  # From C++23 on, MinGW 12 has type_info's operator== both inline and in its static library.
+  add_link_options($<$<BOOL:${MINGW}>:LINKER:--allow-multiple-definition>)
 else()
   # The client library is linked from the same objects as the programs. gRPC brings -pthread to some targets, and all
   # must agree with the precompiled header.

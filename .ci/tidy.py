@@ -1,6 +1,6 @@
 """Runs clang-tidy on each source, or unit of several, whose result is not cached.
 
-Usage: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER [WORD THAT THE PATH MUST HOLD]
+Usage: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER
 """
 
 import functools
@@ -48,11 +48,9 @@ def main() -> int:
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    word = "".join(sys.argv[4:])
 
     def is_wanted(file: Path) -> bool:
-        ours = file.parent.name == "Unity" or (file.suffix == ".cc" and build not in file.parents)
-        return ours and word in str(file.relative_to(ROOT))
+        return file.parent.name == "Unity" or (file.suffix == ".cc" and build not in file.parents)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, [entry for entry in entries if is_wanted(Path(entry["file"]))]))

@@ -29,7 +29,8 @@ build_protobuf() {
 
 build_re2() {
   enter re2
-  make REBUILD_TABLES=1 re2/{perl_groups,unicode_casefold,unicode_groups}.cc
+  # Its generators need the Python that has Debian's six.
+  PATH=/usr/bin:/bin make REBUILD_TABLES=1 re2/{perl_groups,unicode_casefold,unicode_groups}.cc
   with_cmake -DRE2_BUILD_TESTING=OFF
   describe re2 9 -lre2
 }

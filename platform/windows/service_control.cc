@@ -17,7 +17,7 @@ using Service = std::unique_ptr<SC_HANDLE__, decltype(&::CloseServiceHandle)>;
 constexpr wchar_t kEventSourceKey[] = L"SYSTEM\\CurrentControlSet\\Services\\EventLog\\Application\\dbenterprise";
 constexpr DWORD kRestartMilliseconds = 5000;
 constexpr DWORD kShutdownMilliseconds = 40'000;
-constexpr absl::Duration kPatience = absl::Seconds(90);
+constexpr absl::Duration kServicePatience = absl::Seconds(90);
 
 Status Outcome(bool succeeded, std::string_view action) {
   if (succeeded) return Ok();
@@ -47,7 +47,7 @@ StatusOr<Service> Open(DWORD access, std::string_view action) {
 
 // Returns whether it runs, once it is neither starting nor stopping.
 StatusOr<bool> Settle(const Service& service) {
-  for (const absl::Time deadline = absl::Now() + kPatience; absl::Now() < deadline;
+  for (const absl::Time deadline = absl::Now() + kServicePatience; absl::Now() < deadline;
        absl::SleepFor(absl::Milliseconds(20))) {
     SERVICE_STATUS status = {};
     DBE_TRY(Outcome(::QueryServiceStatus(service.get(), &status), "watch"));
