@@ -44,6 +44,7 @@ else()
   # The client library is linked from the same objects as the programs. gRPC brings -pthread to some targets, and all
   # must agree with the precompiled header.
   add_compile_options(-fPIC -fno-semantic-interposition -pthread)
+  add_link_options(LINKER:--as-needed)  # Each library that is loaded slows every start.
 endif()
 
 add_compile_options(-Wno-cpp)  # Debian's Abseil includes <ciso646>.

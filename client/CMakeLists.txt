@@ -6,7 +6,7 @@ endif()
 # The installed library. It shows only what its one header declares, so its users need none of our dependencies' headers.
 add_library(client SHARED library/client.cc)
 target_link_libraries(client PRIVATE dbe_client)
-target_link_options(client PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_link_options(client PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_features(client PUBLIC cxx_std_23)
 target_sources(client PUBLIC FILE_SET HEADERS BASE_DIRS library FILES library/dbenterprise/client.h)
 set_target_properties(client PROPERTIES OUTPUT_NAME dbenterprise_client CXX_VISIBILITY_PRESET hidden

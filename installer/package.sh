@@ -31,15 +31,15 @@ done
 
 # Debian 12's C++ runtime is older than the compiler's, so the package carries that one for itself.
 runtime=/usr/lib/dbenterprise
-binaries=("$root"/usr/bin/* "$root"/usr/lib/libdbenterprise_client.so.*.*.*)
 for library in libstdc++.so.6 libgcc_s.so.1; do
   install -D -s -m 644 "$(c++ -print-file-name=$library)" "$root$runtime/$library"
 done
+binaries=("$root"/usr/bin/* "$root"/usr/lib/libdbenterprise_client.so.*.*.* "$root$runtime"/*)
 patchelf --set-rpath $runtime "${binaries[@]}"
 
 mkdir "$root/DEBIAN"
 touch "$stage/debian/control"
-libraries=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O "${binaries[@]}" "$root$runtime"/*)
+libraries=$(cd "$stage" && dpkg-shlibdeps --warnings=0 -O "${binaries[@]}")
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: dbenterprise
 Version: $version
