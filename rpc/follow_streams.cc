@@ -154,6 +154,7 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
 
   std::atomic<int> wakes_ = 0;          // Not 0 while the stream is queued or running.
   std::atomic<bool> operating_ = true;  // Opening, writing or finishing.
+  std::atomic<bool> finishing_ = false;
   std::atomic<bool> done_ = false;
   std::atomic<int64_t> due_micros_ = INT64_MAX;
 
@@ -163,7 +164,6 @@ class FollowStreams::Stream : public std::enable_shared_from_this<Stream> {
   absl::Time next_key_check_;
   Status refusal_;
   std::unique_ptr<Follower> follower_;
-  bool finishing_ = false;
 
   mutable std::mutex report_mutex_;
   pb::ProcessReport::Client client_;  // Guarded by report_mutex_, as are the next two.

@@ -83,7 +83,7 @@ def sanitized(kind):
     options = {name: f"{value}:log_path={reports}/report" for name, value in OPTIONS.items()}
     passed = run(programs / "unit_tests", "--gtest_brief=1", POWER_LOSS_MIXES="0", **options)
     passed &= pytest(
-        "--numprocesses=3", "--tb=line", "--show-capture=no", DBE_BIN=str(programs), SANITIZED="1", **options
+        "--numprocesses=3", "--tb=line", "--show-capture=no", DBE_BIN=str(programs), SANITIZED=kind, **options
     )
     print(f"{kind}: {len(list(reports.iterdir()))} processes left reports in {reports}")
     return passed and not any(reports.iterdir())

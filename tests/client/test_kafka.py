@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 
 import confluent_kafka
 import pytest
@@ -9,7 +10,10 @@ from tests.support.databases import same_rows, writing
 from tests.support.peers import CLASS_PATH, Debezium, Kafka
 from tests.support.site import wait_for
 
-pytestmark = pytest.mark.skipif(not CLASS_PATH.exists(), reason="run ./dev peers for the tests that need Java")
+pytestmark = [
+    pytest.mark.skipif(not CLASS_PATH.exists(), reason="run ./dev peers for the tests that need Java"),
+    pytest.mark.skipif(os.environ.get("SANITIZED") == "thread", reason="TSan crashes in librdkafka's C11 threads"),
+]
 
 
 @pytest.fixture
