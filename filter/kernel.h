@@ -2,11 +2,19 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "filter/terms.h"
 
 namespace dbe {
+
+// A word, or null. GCC copies a std::optional through memory, which makes these loops several times slower.
+struct MaybeWord {
+  MaybeWord() = default;
+  MaybeWord(int64_t value) : word(value), known(true) {}
+
+  int64_t word = 0;
+  bool known = false;
+};
 
 // A term from `compute(images, result)`, which fills `result` or returns another column to use instead.
 template <typename Compute>
@@ -23,7 +31,7 @@ TermPtr MakeTerm(pb::ColumnType type, Compute compute) {
   return std::make_unique<Computed>(type, std::move(compute));
 }
 
-// Sets each row's word to `word_at(row)`, or to null where that is empty.
+// Sets each row's word to `word_at(row)`, which may be null.
 template <typename WordAt>
 const Column& FillWords(Tag tag, size_t rows, Column& result, WordAt word_at) {
   result.tags.resize(rows);
@@ -31,9 +39,9 @@ const Column& FillWords(Tag tag, size_t rows, Column& result, WordAt word_at) {
   Tag* __restrict tags = result.tags.data();
   int64_t* __restrict words = result.words.data();
   for (size_t row = 0; row < rows; ++row) {
-    const std::optional<int64_t> word = word_at(row);
-    tags[row] = word ? tag : Tag::kNull;
-    words[row] = word.value_or(0);
+    const MaybeWord value = word_at(row);
+    tags[row] = value.known ? tag : Tag::kNull;
+    words[row] = value.word;
   }
   return result;
 }
@@ -45,8 +53,8 @@ TermPtr UnaryTerm(pb::ColumnType type, TermPtr operand, WordOf word_of) {
                   [tag = TagOf(type), operand = std::move(operand), word_of = std::move(word_of)](
                       const Images& images, Column& result) -> const Column& {
                     const Column& in = operand->Evaluate(images);
-                    return FillWords(tag, images.rows, result, [&](size_t row) -> std::optional<int64_t> {
-                      if (in.tags[row] == Tag::kNull) return std::nullopt;
+                    return FillWords(tag, images.rows, result, [&](size_t row) -> MaybeWord {
+                      if (in.tags[row] == Tag::kNull) return {};
                       return word_of(in, row);
                     });
                   });
@@ -69,8 +77,8 @@ TermPtr PairTerm(pb::ColumnType type, TermPtr left, TermPtr right, Fill fill) {
 template <typename WordOf>
 TermPtr BinaryTerm(pb::ColumnType type, TermPtr left, TermPtr right, WordOf word_of) {
   const auto fill = [tag = TagOf(type), word_of](const Column& a, const Column& b, size_t rows, Column& result) {
-    FillWords(tag, rows, result, [&](size_t row) -> std::optional<int64_t> {
-      if (a.tags[row] == Tag::kNull || b.tags[row] == Tag::kNull) return std::nullopt;
+    FillWords(tag, rows, result, [&](size_t row) -> MaybeWord {
+      if (a.tags[row] == Tag::kNull || b.tags[row] == Tag::kNull) return {};
       return word_of(a, b, row);
     });
   };

@@ -58,16 +58,16 @@ TermPtr Connective(int64_t decisive, std::vector<TermPtr> operands) {
 template <typename Member, typename Read>
 TermPtr InSet(TermPtr operand, const Column& members, Read read) {
   absl::flat_hash_set<Member> set;
-  std::optional<int64_t> otherwise = 0;
+  MaybeWord otherwise = 0;
   for (size_t i = 0; i < members.size(); ++i) {
     if (members.tags[i] == Tag::kNull) {
-      otherwise.reset();
+      otherwise = {};
     } else {
       set.emplace(read(members, i));
     }
   }
   return UnaryTerm(kTruth, std::move(operand), [set = std::move(set), otherwise, read](const Column& in, size_t row) {
-    return set.contains(read(in, row)) ? std::optional<int64_t>(1) : otherwise;
+    return set.contains(read(in, row)) ? MaybeWord(1) : otherwise;
   });
 }
 
@@ -152,9 +152,9 @@ TermPtr OrElseTerm(TermPtr first, TermPtr second) {
       [first = std::move(first), second = std::move(second)](const Images& images, Column& result) -> const Column& {
         const Column& a = first->Evaluate(images);
         const Column& b = second->Evaluate(images);
-        return FillWords(Tag::kBoolean, images.rows, result, [&](size_t row) -> std::optional<int64_t> {
+        return FillWords(Tag::kBoolean, images.rows, result, [&](size_t row) -> MaybeWord {
           const Column& chosen = a.tags[row] == Tag::kNull ? b : a;
-          if (chosen.tags[row] == Tag::kNull) return std::nullopt;
+          if (chosen.tags[row] == Tag::kNull) return {};
           return chosen.words[row];
         });
       });

@@ -10,8 +10,6 @@
 namespace dbe {
 namespace {
 
-using Word = std::optional<int64_t>;
-
 bool IsDecimal(Tag tag) { return tag == Tag::kInteger || tag == Tag::kLongDecimal || IsShortDecimal(tag); }
 
 // SQLite holds truth values as integers and decimals as floats.
@@ -26,7 +24,7 @@ void AddAsType(const Cell& cell, pb::ColumnType type, Column& out) {
 }
 
 template <typename Float>
-Word ToFloat(const Cell& cell) {
+MaybeWord ToFloat(const Cell& cell) {
   std::optional<Float> value;
   if (IsFloat(cell.tag)) {
     value = static_cast<Float>(cell.real());
@@ -35,7 +33,7 @@ Word ToFloat(const Cell& cell) {
   } else {
     value = ParseNumber<Float>(ToText(cell));
   }
-  return value ? Word(std::bit_cast<int64_t>(static_cast<double>(*value))) : std::nullopt;
+  return value ? MaybeWord(std::bit_cast<int64_t>(static_cast<double>(*value))) : MaybeWord();
 }
 
 int64_t DateToTimestamp(int64_t days) {
@@ -57,20 +55,20 @@ TermPtr TrimBlanks(TermPtr operand) {
                   });
 }
 
-[[gnu::always_inline]] inline Word IntegerResult(char symbol, pb::ColumnType type, int64_t a, int64_t b) {
+[[gnu::always_inline]] inline MaybeWord IntegerResult(char symbol, pb::ColumnType type, int64_t a, int64_t b) {
   int64_t result = 0;
   const bool wide = type == pb::COLUMN_TYPE_INT64;
   switch (symbol) {
     case '+':
-      return __builtin_add_overflow(a, b, &result) ? Word() : result;
+      return __builtin_add_overflow(a, b, &result) ? MaybeWord() : result;
     case '-':
-      return __builtin_sub_overflow(a, b, &result) ? Word() : result;
+      return __builtin_sub_overflow(a, b, &result) ? MaybeWord() : result;
     case '*':
-      return __builtin_mul_overflow(a, b, &result) ? Word() : result;
+      return __builtin_mul_overflow(a, b, &result) ? MaybeWord() : result;
     case '/':
-      return b == 0 || (a == INT64_MIN && b == -1) ? Word() : a / b;
+      return b == 0 || (a == INT64_MIN && b == -1) ? MaybeWord() : a / b;
     case '%':
-      return b == 0 ? Word() : b == -1 ? 0 : a % b;
+      return b == 0 ? MaybeWord() : b == -1 ? 0 : a % b;
     case '>':
       return a >> (b & (wide ? 63 : 31));
     default:  // A left shift drops bits rather than overflow.
@@ -82,14 +80,14 @@ TermPtr TrimBlanks(TermPtr operand) {
 }
 
 template <typename Float>
-Word FloatResult(char symbol, const Cell& left, const Cell& right) {
+MaybeWord FloatResult(char symbol, const Cell& left, const Cell& right) {
   const auto a = static_cast<Float>(left.real());
   const auto b = static_cast<Float>(right.real());
-  if (symbol == '/' && b == 0 && !std::isnan(a)) return std::nullopt;
+  if (symbol == '/' && b == 0 && !std::isnan(a)) return {};
   const Float result = symbol == '+' ? a + b : symbol == '-' ? a - b : symbol == '*' ? a * b : a / b;
   const bool overflow = std::isinf(result) && !std::isinf(a) && !std::isinf(b);
   const bool underflow = result == 0 && a != 0 && ((symbol == '*' && b != 0) || (symbol == '/' && !std::isinf(b)));
-  return overflow || underflow ? Word() : std::bit_cast<int64_t>(static_cast<double>(result));
+  return overflow || underflow ? MaybeWord() : std::bit_cast<int64_t>(static_cast<double>(result));
 }
 
 TermPtr DecimalArithmetic(char symbol, TermPtr left, TermPtr right) {
@@ -174,8 +172,8 @@ TermPtr ArithmeticTerm(char symbol, TermPtr left, TermPtr right) {
     });
   }
   return BinaryTerm(type, std::move(left), std::move(right), [=](const Column& a, const Column& b, size_t row) {
-    const Word result = IntegerResult(symbol, type, a.words[row], b.words[row]);
-    return result && FitsInteger(type, *result) ? Word(*result) : Word();
+    const MaybeWord result = IntegerResult(symbol, type, a.words[row], b.words[row]);
+    return FitsInteger(type, result.word) ? result : MaybeWord();
   });
 }
 
