@@ -144,7 +144,7 @@ Status Subscription::FollowOnce(Consumer& consumer) {
     }
     if (!stream->has_backlog()) {
       if (deferred_) DBE_TRY(Final(Commit(*deferred_, consumer)));
-      DBE_TRY(consumer.Pause());
+      DBE_TRY(Final(consumer.Pause()));
     }
     if (const std::optional<Status> outcome = stream->outcome()) return *outcome;
     Acknowledge(/*now=*/false);
