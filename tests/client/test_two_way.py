@@ -3,12 +3,13 @@
 import contextlib
 import os
 import random
+import signal
 
 import pytest
 
 from tests.support import orders
 from tests.support.databases import Sqlite, writing
-from tests.support.site import ids
+from tests.support.site import ids, wait_for
 from tests.support.two_way import Sites, conflicting_writes
 
 AMOUNTS = "SELECT id, amount FROM orders"
@@ -244,6 +245,29 @@ def test_conflicting_writes_and_kills_end_equal_and_quiet(pair, rules):
 def test_a_ring_of_three_settles(site, postgres_shop, postgres_replica, shop):
     postgres_replica.execute(orders.SCHEMA)
     storm(Sites(site, postgres_shop, postgres_replica, shop, links=("ab", "bc", "ca")))
+
+
+def test_write_that_could_not_be_checked_against_own_audit_is_undone(site, postgres_shop, postgres_replica):
+    a, b = postgres_shop, postgres_replica
+    b.execute(orders.SCHEMA)
+    sites, admin = Sites(site, a, b).settle(), b.as_superuser()
+    client = site.start(*sites.words("ab"))
+    orders.insert(a, 1)
+    sites.wait_for_rows(AMOUNTS, [(1, 10)])
+    # The host cannot capture b for a while, and the sync keeps its connection.
+    admin.execute(
+        f"ALTER DATABASE {b.name} CONNECTION LIMIT 0",
+        f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{b.name}' AND backend_type = 'walsender'",
+    )
+    wait_for(lambda: site.source_status("b", "host_sources")["state"] == "fault")
+    client.process.send_signal(signal.SIGSTOP)
+    a.execute("UPDATE orders SET amount = 1")
+    admin.execute("UPDATE orders SET amount = 2")
+    client.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "too many connections" in client.err.read_text())
+    admin.execute(f"ALTER DATABASE {b.name} CONNECTION LIMIT -1")
+    wait_for(lambda: admin.rows("SELECT FROM _dbenterprise_revisions WHERE kind = 'conflict'"))
+    assert b.rows(AMOUNTS) == [(1, 2)]
 
 
 def test_the_director_can_keep_both_directions_running(pair):
